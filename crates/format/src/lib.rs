@@ -1,0 +1,29 @@
+//! The recording: the only channel from capture to analysis.
+//!
+//! A recording is a sequence of segments. Each has one writer, is checksummed and compressed, and
+//! reads on its own, so damage costs only the segment it hits and two recordings concatenated are
+//! a recording. `docs/format.md` is the specification.
+//!
+//! This crate knows nothing of NVIDIA's structs.
+
+mod clock;
+mod column;
+mod event;
+mod events;
+mod foreign;
+mod header;
+mod reader;
+mod segment;
+mod settings;
+mod vocabulary;
+mod writer;
+
+pub use clock::{Clock, Readings};
+pub use event::*;
+pub use events::{Events, Strings};
+pub use header::{Bounds, Header, Stamp, VERSION};
+pub use reader::{Entry, Gap, OpenError, Recording, Source};
+pub use segment::{Corrupt, Decoder, Encoder};
+pub use settings::{ApiScope, Settings};
+pub use vocabulary::*;
+pub use writer::Writer;

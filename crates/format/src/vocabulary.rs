@@ -1,0 +1,143 @@
+//! The enumerations in a recording. Each is open: a value from a later version is kept as it is.
+
+use crate::column::Integer;
+
+macro_rules! open_enum {
+    ($(#[$doc:meta])* $name:ident { $($(#[$value_doc:meta])* $value:ident = $number:literal, $text:literal;)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(pub u8);
+
+        impl $name {
+            $(#[doc = concat!("`", $text, "`.")] $(#[$value_doc])* pub const $value: Self = Self($number);)*
+
+            /// The value's name in reports, or `unknown`.
+            pub fn name(self) -> &'static str {
+                match self.0 {
+                    $($number => $text,)*
+                    _ => "unknown",
+                }
+            }
+        }
+
+        impl Integer for $name {
+            fn widen(self) -> u64 {
+                self.0.into()
+            }
+
+            fn narrow(value: u64) -> Self {
+                Self(u8::try_from(value).unwrap_or_default())
+            }
+        }
+    };
+}
+
+open_enum! {
+    /// What a writer is to the run.
+    Role {
+        /// The `warplight` command.
+        LAUNCHER = 1, "launcher";
+        /// A process of the profiled program.
+        TARGET = 2, "target";
+    }
+}
+
+open_enum! {
+    /// The direction of a copy: between host, device, array and peer.
+    CopyKind {
+        HTOD = 1, "HtoD";
+        DTOH = 2, "DtoH";
+        HTOA = 3, "HtoA";
+        ATOH = 4, "AtoH";
+        ATOA = 5, "AtoA";
+        ATOD = 6, "AtoD";
+        DTOA = 7, "DtoA";
+        DTOD = 8, "DtoD";
+        HTOH = 9, "HtoH";
+        PTOP = 10, "PtoP";
+        /// A copy with no source.
+        MEMSET = 64, "memset";
+    }
+}
+
+open_enum! {
+    /// Where memory lives.
+    MemoryKind {
+        PAGEABLE = 1, "pageable";
+        PINNED = 2, "pinned";
+        DEVICE = 3, "device";
+        ARRAY = 4, "array";
+        MANAGED = 5, "managed";
+        DEVICE_STATIC = 6, "device static";
+        MANAGED_STATIC = 7, "managed static";
+    }
+}
+
+open_enum! {
+    /// What an API function does.
+    CallClass {
+        /// Launches a kernel or a graph.
+        LAUNCH = 1, "launch";
+        /// Copies, sets or prefetches memory.
+        COPY = 2, "copy";
+        /// Allocates, maps or frees memory.
+        MEMORY = 3, "memory";
+        /// Blocks its thread until the GPU has caught up.
+        SYNC = 4, "sync";
+        /// Makes a stream wait without blocking the thread.
+        ORDER = 5, "order";
+        /// Loads code, or builds a graph or a context.
+        SETUP = 6, "setup";
+        /// Everything else, recorded only on request.
+        OTHER = 7, "other";
+    }
+}
+
+open_enum! {
+    /// What an NVTX call did.
+    Action {
+        /// Opens a range on its thread's stack for the domain.
+        PUSH = 1, "push";
+        /// Closes the top of that stack.
+        POP = 2, "pop";
+        /// Opens a range that any thread may close.
+        START = 3, "start";
+        /// Closes the started range with the same id.
+        END = 4, "end";
+        MARK = 5, "mark";
+        /// Calls were dropped here, so what is open is no longer known.
+        LOST = 6, "lost";
+    }
+}
+
+open_enum! {
+    /// What a program can give a name to.
+    Object {
+        THREAD = 1, "thread";
+        DEVICE = 2, "device";
+        CONTEXT = 3, "context";
+        STREAM = 4, "stream";
+    }
+}
+
+open_enum! {
+    /// Something that went wrong while recording.
+    IncidentKind {
+        /// `number` records were dropped, for the reason in `detail`.
+        DROPPED = 1, "dropped-records";
+        /// There was no CUPTI to load.
+        NO_CUPTI = 2, "no-cupti";
+        /// `detail` names a copy of CUPTI and says why it was not used.
+        CUPTI_PASSED_OVER = 3, "cupti-passed-over";
+        /// The CUPTI call in `detail` failed with the result `number`.
+        CUPTI_FAILED = 4, "cupti-failed";
+        /// The program loaded the CUPTI in `detail` after another had been loaded.
+        SECOND_CUPTI = 5, "second-cupti";
+        /// `number` buffers given to CUPTI never came back.
+        BUFFERS_KEPT = 6, "buffers-kept";
+        /// The agent hit a bug of its own.
+        AGENT_PANICKED = 7, "agent-panicked";
+        /// The CUPTI asked for was not used: the program had loaded the one in `detail`.
+        CUPTI_OVERRULED = 8, "cupti-overruled";
+    }
+}

@@ -1,0 +1,132 @@
+//! What is written comes back, and no cut or damage loses more than the segments it touches.
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use warplight_format::*;
+
+fn number() -> impl Strategy<Value = u64> {
+    prop_oneof![0..3u64, 0..100_000u64, any::<u64>(), Just(u64::MAX)]
+}
+
+fn small() -> impl Strategy<Value = u32> {
+    number().prop_map(|number| number as u32)
+}
+
+prop_compose! {
+    fn span()(start in number(), end in number()) -> Span {
+        Span { start, end }
+    }
+}
+
+prop_compose! {
+    fn work()(span in span(), correlation in number(), ids in [small(), small(), small(), small(), small()], unfinished in any::<bool>()) -> Work {
+        let [device, context, stream, graph, node] = ids;
+        Work { span, correlation, device, context, stream, graph, node, unfinished }
+    }
+}
+
+/// Every table gets a row for each seed, made of the seed's values.
+fn events(most: usize) -> impl Strategy<Value = Events> {
+    vec((work(), [number(), number()], any::<[u32; 3]>(), any::<u8>(), ".{0,12}"), 0..most).prop_map(|seeds| {
+        let mut events = Events::default();
+        for (index, (work, [a, b], triple, kind, text)) in (0..).zip(seeds) {
+            let (name, [x, y, z], text) = (events.strings.intern(&text), triple, || text.clone());
+            let Work { span, correlation, unfinished, .. } = work;
+            let memory = MemoryKind(kind);
+            events.processes.push(Process { role: Role(kind), time: a, parent: x, host: text(), command: text(), version: text() });
+            events.exits.push(Exit { time: a, code: x, signal: y });
+            events.tracers.push(Tracer { cupti: text(), cupti_api: x, driver: y });
+            events.devices.push(Device { id: x, name: text(), uuid: text(), capability: [y, z], multiprocessors: z, memory: a });
+            events.shapes.push(Shape { name, grid: triple, block: [z, x, y], cluster: [y, z, x], registers: x, static_shared: y, dynamic_shared: z, local: x });
+            events.kernels.push(Kernel { work, shape: x % (index + 1) });
+            events.transfers.push(Transfer { work, kind: CopyKind(kind), from: memory, to: MemoryKind(!kind), bytes: a });
+            events.functions.push(Function { name: text(), class: CallClass(kind) });
+            events.calls.push(Call { span, correlation, function: index, thread: x, result: y });
+            events.failed_launches.push(FailedLaunch { result: x, name: text(), grid: triple, block: [z, y, x], dynamic_shared: a });
+            events.allocations.push(Allocation { time: a, correlation, released: unfinished, memory, device: x, address: b, bytes: a });
+            events.annotations.push(Annotation { time: a, action: Action(kind), thread: x, domain: 0, text: name, id: b });
+            events.names.push(Name { object: Object(kind), id: x, name: text() });
+            events.incidents.push(Incident { kind: IncidentKind(kind), number: a, detail: text() });
+            events.diagnoses.push(Diagnosis { id: text(), message: text(), evidence: text(), fix: text() });
+        }
+        events
+    })
+}
+
+/// The bytes of a recording, and where each segment ends.
+fn encode(segments: &[Events]) -> (Vec<u8>, Vec<usize>) {
+    let mut encoder = Encoder::default();
+    let (mut bytes, mut ends) = (Vec::new(), Vec::new());
+    for (sequence, events) in (0..).zip(segments) {
+        let stamp = Stamp { writer: 7, sequence, ..Stamp::default() };
+        bytes.extend(encoder.encode(stamp, &mut events.clone()).unwrap());
+        ends.push(bytes.len());
+    }
+    (bytes, ends)
+}
+
+/// The segments that can be read, and whether the reader noticed anything amiss.
+fn decode(bytes: &[u8]) -> (Vec<Events>, bool) {
+    let Ok(recording) = Recording::open(bytes.to_vec()) else { return (Vec::new(), true) };
+    let mut decoder = Decoder::default();
+    let read = |entry| {
+        let mut events = Events::default();
+        recording.read(entry, &mut decoder, &mut events).ok().map(|()| events)
+    };
+    let segments: Vec<_> = recording.entries().iter().filter_map(read).collect();
+    let noticed = recording.gaps().next().is_some() || segments.len() < recording.entries().len();
+    (segments, noticed)
+}
+
+proptest! {
+    #[test]
+    fn events_survive_the_round_trip(segments in vec(events(40), 1..4)) {
+        prop_assert_eq!(decode(&encode(&segments).0), (segments, false));
+    }
+
+    #[test]
+    fn a_stamp_survives_the_round_trip(wide: [u64; 5], pid: u32, sequence: u32, last: bool) {
+        let [writer, boot, events, monotonic, wall] = wide;
+        let stamp = Stamp { writer, boot, pid, sequence, last, clocks: Readings { events, monotonic, wall } };
+        let bytes = Encoder::default().encode(stamp, &mut Events::default()).unwrap().to_vec();
+        prop_assert_eq!(Recording::open(bytes).unwrap().entries()[0].header.stamp, stamp);
+    }
+
+    #[test]
+    fn a_torn_write_costs_only_its_own_segment(segments in vec(events(6), 3), keep: prop::sample::Index) {
+        let (mut bytes, ends) = encode(&segments);
+        bytes.drain(ends[0] + 1 + keep.index(ends[1] - ends[0] - 1)..ends[1]);
+        let (read, noticed) = decode(&bytes);
+        prop_assert!(noticed);
+        prop_assert_eq!(read.first(), segments.first());
+        // Only if the tear is exactly as long as the next segment does it hide that one too.
+        if bytes.len() != ends[1] {
+            prop_assert_eq!(&read[1..], &segments[2..]);
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(12))]
+
+    #[test]
+    fn truncation_at_every_byte_keeps_every_whole_segment(segments in vec(events(4), 1..4)) {
+        let (bytes, ends) = encode(&segments);
+        for length in 0..bytes.len() {
+            let whole = ends.iter().filter(|&&end| end <= length).count();
+            prop_assert_eq!(decode(&bytes[..length]), (segments[..whole].to_vec(), !ends.contains(&length)));
+        }
+    }
+
+    #[test]
+    fn damage_at_every_byte_costs_only_its_segment(segments in vec(events(3), 2..4), flip in 1..=255u8) {
+        let (bytes, ends) = encode(&segments);
+        for position in 0..bytes.len() {
+            let mut damaged = bytes.clone();
+            damaged[position] ^= flip;
+            let mut expected = segments.clone();
+            expected.remove(ends.iter().filter(|&&end| end <= position).count());
+            prop_assert_eq!(decode(&damaged), (expected, true));
+        }
+    }
+}
