@@ -1,1 +1,16 @@
-//! x
+//! NVIDIA's libraries: finding them, opening them, and the little of their ABI that we use.
+//!
+//! Nothing of NVIDIA's is linked or shipped. The declarations here are written by hand, and
+//! `tests/layout.rs` checks them against the real headers. A missing symbol or an unknown value is
+//! an error or is skipped, never a panic.
+
+pub mod cupti;
+pub mod driver;
+pub mod find;
+mod library;
+mod nvml;
+pub mod nvtx;
+mod version;
+
+pub use library::LoadError;
+pub use version::{Capability, Release};

@@ -133,7 +133,8 @@ impl Payload {
         self.varint(floor);
         self.bytes.push(planes as u8);
         for plane in 0..planes {
-            self.bytes.extend(self.values.iter().map(|value| ((value - floor) >> (8 * plane)) as u8));
+            self.bytes
+                .extend(self.values.iter().map(|value| ((value - floor) >> (8 * plane)) as u8));
             self.seams.push(self.bytes.len());
         }
     }
@@ -198,7 +199,11 @@ impl<'a> Cursor<'a> {
 
     /// Reads a table's columns into `rows`. Columns that an earlier version did not write keep
     /// their defaults, and those that a later one added are left unread.
-    pub(crate) fn unpack<T: Table>(self, rows: &mut [T], values: &mut Vec<u64>) -> Result<(), Corrupt> {
+    pub(crate) fn unpack<T: Table>(
+        self,
+        rows: &mut [T],
+        values: &mut Vec<u64>,
+    ) -> Result<(), Corrupt> {
         let mut unpacker = Unpacker { cursor: self, rows, values, result: Ok(()) };
         T::columns(&mut unpacker);
         unpacker.result
@@ -259,7 +264,10 @@ impl<T> Unpacker<'_, T> {
 
     fn column(&mut self, mut store: impl FnMut(&mut T, u64)) {
         if self.advance() {
-            self.rows.iter_mut().zip(self.values.iter()).for_each(|(row, &value)| store(row, value));
+            self.rows
+                .iter_mut()
+                .zip(self.values.iter())
+                .for_each(|(row, &value)| store(row, value));
         }
     }
 }
@@ -290,10 +298,11 @@ impl<T> Columns<T> for Unpacker<'_, T> {
 
     fn text(&mut self, field: impl Fn(&mut T) -> &mut String) {
         if self.advance() {
-            self.result = self.rows.iter_mut().zip(self.values.iter()).try_for_each(|(row, &length)| {
-                *field(row) = String::from_utf8_lossy(self.cursor.take(length)?).into_owned();
-                Ok(())
-            });
+            self.result =
+                self.rows.iter_mut().zip(self.values.iter()).try_for_each(|(row, &length)| {
+                    *field(row) = String::from_utf8_lossy(self.cursor.take(length)?).into_owned();
+                    Ok(())
+                });
         }
     }
 }

@@ -12,7 +12,10 @@ const SIGNATURES: &[(&[u8], &str)] = &[
     (b"#!", "a script; to profile it, use `warplight run --`"),
     (b"version https://git-lfs", "a Git LFS pointer; fetch the file with `git lfs pull`"),
     (b"\x89WARP\n", "a recording whose line endings were converted; copy it again in binary mode"),
-    (b"\x89WARP\r\r", "a recording whose line endings were converted; copy it again in binary mode"),
+    (
+        b"\x89WARP\r\r",
+        "a recording whose line endings were converted; copy it again in binary mode",
+    ),
     (b"\xff\xfe", "UTF-16 text, as PowerShell's `>` writes; copy the recording with scp instead"),
     (b"{", "JSON, such as a report or a torch.profiler trace"),
 ];

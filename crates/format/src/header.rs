@@ -94,7 +94,14 @@ impl Header {
         let mut bytes = MAGIC.to_vec();
         bytes.extend([VERSION, LENGTH as u16, 0, 0].into_iter().flat_map(u16::to_le_bytes));
         let flags = u32::from(stamp.last);
-        let words = [self.stored_length, self.plain_length, self.checksum, flags, stamp.pid, stamp.sequence];
+        let words = [
+            self.stored_length,
+            self.plain_length,
+            self.checksum,
+            flags,
+            stamp.pid,
+            stamp.sequence,
+        ];
         bytes.extend(words.into_iter().flat_map(u32::to_le_bytes));
         let who = [stamp.writer, stamp.boot];
         let when = [stamp.clocks.events, stamp.clocks.monotonic, stamp.clocks.wall];
@@ -137,7 +144,10 @@ impl Header {
 }
 
 /// The first `COUNT` numbers in `bytes`, which the caller knows to be long enough.
-fn numbers<T, const SIZE: usize, const COUNT: usize>(bytes: &[u8], read: fn([u8; SIZE]) -> T) -> [T; COUNT] {
+fn numbers<T, const SIZE: usize, const COUNT: usize>(
+    bytes: &[u8],
+    read: fn([u8; SIZE]) -> T,
+) -> [T; COUNT] {
     std::array::from_fn(|index| read(bytes.as_chunks().0[index]))
 }
 

@@ -59,7 +59,9 @@ pub enum OpenError {
     #[error("is a warplight recording that is cut off or damaged before its first whole segment")]
     NoSegment,
     /// A later warplight wrote it.
-    #[error("has format version {0}, and this warplight reads up to version {VERSION}; upgrade warplight")]
+    #[error(
+        "has format version {0}, and this warplight reads up to version {VERSION}; upgrade warplight"
+    )]
     Newer(u16),
 }
 
@@ -100,7 +102,8 @@ pub struct Recording {
 impl Recording {
     /// Reads the headers, and searches past any damage for the next one.
     pub fn open(source: impl Source + 'static) -> Result<Self, OpenError> {
-        let mut recording = Self { length: source.length()?, source: Box::new(source), entries: Vec::new() };
+        let mut recording =
+            Self { length: source.length()?, source: Box::new(source), entries: Vec::new() };
         let mut buffer = [0; header::MAX_LENGTH];
         let start = recording.peek(&mut buffer, 0)?;
         if start.is_empty() {
@@ -141,7 +144,12 @@ impl Recording {
     }
 
     /// Decodes a segment into `events`, whose contents mean nothing after a failure.
-    pub fn read(&self, entry: &Entry, decoder: &mut Decoder, events: &mut Events) -> Result<(), Corrupt> {
+    pub fn read(
+        &self,
+        entry: &Entry,
+        decoder: &mut Decoder,
+        events: &mut Events,
+    ) -> Result<(), Corrupt> {
         let header = &entry.header;
         if header.stored_length.max(header.plain_length) as usize > MAX_PAYLOAD {
             return Err(Corrupt::TooLarge);

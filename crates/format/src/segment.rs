@@ -106,7 +106,9 @@ impl Decoder {
         let length = header.plain_length as usize;
         self.plain.clear();
         self.plain.reserve(length);
-        if self.decompressor.decompress_to_buffer(&self.stored, &mut self.plain).ok() != Some(length) {
+        if self.decompressor.decompress_to_buffer(&self.stored, &mut self.plain).ok()
+            != Some(length)
+        {
             return Err(Corrupt::Malformed);
         }
 

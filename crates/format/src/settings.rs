@@ -34,7 +34,11 @@ impl Settings {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         Some(Self {
             output: variable(OUTPUT)?.into(),
-            api: if variable(API).is_some_and(|api| api == "all") { ApiScope::All } else { ApiScope::Main },
+            api: if variable(API).is_some_and(|api| api == "all") {
+                ApiScope::All
+            } else {
+                ApiScope::Main
+            },
             cupti: variable(CUPTI).map(PathBuf::from),
         })
     }

@@ -125,7 +125,7 @@ open_enum! {
     IncidentKind {
         /// `number` records were dropped, for the reason in `detail`.
         DROPPED = 1, "dropped-records";
-        /// There was no CUPTI to load.
+        /// There was no CUPTI to load. `number` is the major version that would suit, or 0.
         NO_CUPTI = 2, "no-cupti";
         /// `detail` names a copy of CUPTI and says why it was not used.
         CUPTI_PASSED_OVER = 3, "cupti-passed-over";

@@ -83,7 +83,10 @@ impl Descriptor {
     fn open(path: &Path) -> io::Result<Self> {
         // The duplicate is numbered 3 or higher: a program that has closed its stdout must not
         // find the recording in its place.
-        let file = File::from(rustix::io::fcntl_dupfd_cloexec(File::options().append(true).open(path)?, 3)?);
+        let file = File::from(rustix::io::fcntl_dupfd_cloexec(
+            File::options().append(true).open(path)?,
+            3,
+        )?);
         Ok(Self { identity: identity(&file)?, file: ManuallyDrop::new(file) })
     }
 

@@ -27,30 +27,97 @@ prop_compose! {
 
 /// Every table gets a row for each seed, made of the seed's values.
 fn events(most: usize) -> impl Strategy<Value = Events> {
-    vec((work(), [number(), number()], any::<[u32; 3]>(), any::<u8>(), ".{0,12}"), 0..most).prop_map(|seeds| {
-        let mut events = Events::default();
-        for (index, (work, [a, b], triple, kind, text)) in (0..).zip(seeds) {
-            let (name, [x, y, z], text) = (events.strings.intern(&text), triple, || text.clone());
-            let Work { span, correlation, unfinished, .. } = work;
-            let memory = MemoryKind(kind);
-            events.processes.push(Process { role: Role(kind), time: a, parent: x, host: text(), command: text(), version: text() });
-            events.exits.push(Exit { time: a, code: x, signal: y });
-            events.tracers.push(Tracer { cupti: text(), cupti_api: x, driver: y });
-            events.devices.push(Device { id: x, name: text(), uuid: text(), capability: [y, z], multiprocessors: z, memory: a });
-            events.shapes.push(Shape { name, grid: triple, block: [z, x, y], cluster: [y, z, x], registers: x, static_shared: y, dynamic_shared: z, local: x });
-            events.kernels.push(Kernel { work, shape: x % (index + 1) });
-            events.transfers.push(Transfer { work, kind: CopyKind(kind), from: memory, to: MemoryKind(!kind), bytes: a });
-            events.functions.push(Function { name: text(), class: CallClass(kind) });
-            events.calls.push(Call { span, correlation, function: index, thread: x, result: y });
-            events.failed_launches.push(FailedLaunch { result: x, name: text(), grid: triple, block: [z, y, x], dynamic_shared: a });
-            events.allocations.push(Allocation { time: a, correlation, released: unfinished, memory, device: x, address: b, bytes: a });
-            events.annotations.push(Annotation { time: a, action: Action(kind), thread: x, domain: 0, text: name, id: b });
-            events.names.push(Name { object: Object(kind), id: x, name: text() });
-            events.incidents.push(Incident { kind: IncidentKind(kind), number: a, detail: text() });
-            events.diagnoses.push(Diagnosis { id: text(), message: text(), evidence: text(), fix: text() });
-        }
-        events
-    })
+    vec((work(), [number(), number()], any::<[u32; 3]>(), any::<u8>(), ".{0,12}"), 0..most)
+        .prop_map(|seeds| {
+            let mut events = Events::default();
+            for (index, (work, [a, b], triple, kind, text)) in (0..).zip(seeds) {
+                let (name, [x, y, z], text) =
+                    (events.strings.intern(&text), triple, || text.clone());
+                let Work { span, correlation, unfinished, .. } = work;
+                let memory = MemoryKind(kind);
+                events.processes.push(Process {
+                    role: Role(kind),
+                    time: a,
+                    parent: x,
+                    host: text(),
+                    command: text(),
+                    version: text(),
+                });
+                events.exits.push(Exit { time: a, code: x, signal: y });
+                events.tracers.push(Tracer { cupti: text(), cupti_api: x, driver: y });
+                events.devices.push(Device {
+                    id: x,
+                    name: text(),
+                    uuid: text(),
+                    capability: [y, z],
+                    multiprocessors: z,
+                    memory: a,
+                });
+                events.shapes.push(Shape {
+                    name,
+                    grid: triple,
+                    block: [z, x, y],
+                    cluster: [y, z, x],
+                    registers: x,
+                    static_shared: y,
+                    dynamic_shared: z,
+                    local: x,
+                });
+                events.kernels.push(Kernel { work, shape: x % (index + 1) });
+                events.transfers.push(Transfer {
+                    work,
+                    kind: CopyKind(kind),
+                    from: memory,
+                    to: MemoryKind(!kind),
+                    bytes: a,
+                });
+                events.functions.push(Function { name: text(), class: CallClass(kind) });
+                events.calls.push(Call {
+                    span,
+                    correlation,
+                    function: index,
+                    thread: x,
+                    result: y,
+                });
+                events.failed_launches.push(FailedLaunch {
+                    result: x,
+                    name: text(),
+                    grid: triple,
+                    block: [z, y, x],
+                    dynamic_shared: a,
+                });
+                events.allocations.push(Allocation {
+                    time: a,
+                    correlation,
+                    released: unfinished,
+                    memory,
+                    device: x,
+                    address: b,
+                    bytes: a,
+                });
+                events.annotations.push(Annotation {
+                    time: a,
+                    action: Action(kind),
+                    thread: x,
+                    domain: 0,
+                    text: name,
+                    id: b,
+                });
+                events.names.push(Name { object: Object(kind), id: x, name: text() });
+                events.incidents.push(Incident {
+                    kind: IncidentKind(kind),
+                    number: a,
+                    detail: text(),
+                });
+                events.diagnoses.push(Diagnosis {
+                    id: text(),
+                    message: text(),
+                    evidence: text(),
+                    fix: text(),
+                });
+            }
+            events
+        })
 }
 
 /// The bytes of a recording, and where each segment ends.

@@ -38,7 +38,8 @@ fn the_example_in_the_specification_reads_as_it_says() {
 
 #[test]
 fn an_unknown_kind_is_skipped_and_counted() {
-    let events = read(&[table(99, &[5], b"anything"), table(3, &[1], &[9, 0, 0])].concat()).unwrap();
+    let events =
+        read(&[table(99, &[5], b"anything"), table(3, &[1], &[9, 0, 0])].concat()).unwrap();
     assert_eq!((events.unknown, events.exits[0].time), (5, 9));
 }
 

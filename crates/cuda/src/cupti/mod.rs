@@ -1,0 +1,264 @@
+//! CUPTI, the interface through which the driver reports what a process does.
+
+pub mod callback;
+pub mod record;
+
+use std::ffi::{c_char, c_void};
+use std::path::Path;
+use std::ptr;
+
+use crate::library::{Library, LoadError, c_str, functions};
+use callback::CallbackData;
+use record::{ClusteredKernel, Kind, Record};
+
+/// CUPTI asks for an empty buffer: its address, its size, and a limit on records or 0.
+pub type RequestBuffer = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
+/// CUPTI returns a buffer: two unused values, its address, its size and how much was filled.
+pub type ReturnBuffer = unsafe extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
+/// CUPTI calls a subscriber: an unused value, the domain, the function's id and the details.
+pub type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const CallbackData);
+
+functions! {
+    struct Functions -> u32;
+    fn cuptiGetVersion(*mut u32);
+    fn cuptiGetTimestamp(*mut u64);
+    fn cuptiGetCallbackName(u32, u32, *mut *const c_char);
+    fn cuptiSetThreadIdType(u32);
+    fn cuptiSubscribe(*mut usize, Callback, *mut c_void);
+    fn cuptiEnableCallback(u32, usize, u32, u32);
+    fn cuptiActivitySetAttribute(u32, *mut usize, *mut c_void);
+    fn cuptiActivityRegisterCallbacks(RequestBuffer, ReturnBuffer);
+    fn cuptiActivityEnable(Kind);
+    fn cuptiActivityFlushAll(u32);
+    fn cuptiActivityGetNextRecord(*const u8, usize, *mut *const Kind);
+    fn cuptiActivityGetNumDroppedRecords(*mut c_void, u32, *mut usize);
+    optional fn cuptiActivityEnableRuntimeApi(u32, u8);
+    optional fn cuptiActivityEnableDriverApi(u32, u8);
+    optional fn cuptiGetStreamIdEx(*mut c_void, *mut c_void, u8, *mut u32);
+    optional fn cuptiGetContextId(*mut c_void, *mut u32);
+}
+
+/// `CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER`.
+pub const ZEROED_BUFFERS: u32 = 5;
+/// `CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM`.
+pub const SYSTEM_THREAD_IDS: u32 = 1;
+/// The API version of CUPTI 11.8, whose kernel records are the first with clusters.
+const CLUSTERS_SINCE: u32 = 18;
+
+/// A CUPTI call failed.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("{function} failed with CUPTI result {code}")]
+pub struct Error {
+    /// The function.
+    pub function: &'static str,
+    /// Its `CUptiResult`.
+    pub code: u32,
+}
+
+/// One of CUDA's two interfaces, numbered as its callback domain is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Api {
+    /// The functions named `cu…`.
+    Driver = 1,
+    /// The functions named `cuda…`.
+    Runtime = 2,
+}
+
+impl Api {
+    /// Both.
+    pub const ALL: [Self; 2] = [Self::Driver, Self::Runtime];
+
+    /// The kind of its activity records.
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Driver => Kind::DRIVER,
+            Self::Runtime => Kind::RUNTIME,
+        }
+    }
+}
+
+/// Which buffers a flush returns. Neither waits for the GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flush {
+    /// Those whose records are all complete.
+    Finished = 0,
+    /// All. Work that is still running is reported without times, and never again.
+    Forced = 1,
+}
+
+/// The process's one subscription.
+#[derive(Clone, Copy)]
+pub struct Subscriber(usize);
+
+/// An opened CUPTI. Hold no lock across a call: it may call back on this thread or wait for another.
+pub struct Cupti {
+    functions: Functions,
+    api_version: u32,
+}
+
+macro_rules! call {
+    ($cupti:ident.$function:ident($($argument:expr),*)) => {
+        match ($cupti.functions.$function)($($argument),*) {
+            0 => Ok(()),
+            code => Err(Error { function: stringify!($function), code }),
+        }
+    };
+}
+
+impl Cupti {
+    /// Loads the library for good. Some releases crash in a process that has no driver.
+    pub fn open(path: &Path) -> Result<Self, LoadError> {
+        let functions = Functions::load(&Library::open(path)?)?;
+        let mut api_version = 0;
+        // SAFETY: the pointer is to a local.
+        unsafe { (functions.cuptiGetVersion)(&raw mut api_version) };
+        Ok(Self { functions, api_version })
+    }
+
+    /// What `cuptiGetVersion` gave, or 0.
+    pub fn api_version(&self) -> u32 {
+        self.api_version
+    }
+
+    /// The time on the clock that records are stamped with.
+    pub fn now(&self) -> Result<u64, Error> {
+        let mut time = 0;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(self.cuptiGetTimestamp(&raw mut time)) }.map(|()| time)
+    }
+
+    /// The name of the function with this id, with suffixes as in `cudaMemcpy_ptds_v7000`.
+    pub fn function_name(&self, api: Api, id: u32) -> Option<&'static str> {
+        let mut name = ptr::null();
+        // SAFETY: the pointer is to a local, and the name is static data of a library that stays.
+        unsafe {
+            call!(self.cuptiGetCallbackName(api as u32, id, &raw mut name)).ok()?;
+            c_str(name).to_str().ok().filter(|name| !name.is_empty())
+        }
+    }
+
+    /// Takes the subscription, which fails if another tool holds it.
+    pub fn subscribe(&self, callback: Callback) -> Result<Subscriber, Error> {
+        let mut handle = 0;
+        // SAFETY: the pointer is to a local, and the callback is given no data of ours.
+        unsafe { call!(self.cuptiSubscribe(&raw mut handle, callback, ptr::null_mut())) }
+            .map(|()| Subscriber(handle))
+    }
+
+    /// Turns the subscriber's callback on or off for one function.
+    pub fn watch(&self, subscriber: Subscriber, api: Api, id: u32, on: bool) -> Result<(), Error> {
+        // SAFETY: the handle came from `subscribe`.
+        unsafe { call!(self.cuptiEnableCallback(on.into(), subscriber.0, api as u32, id)) }
+    }
+
+    /// Has records carry the kernel's thread ids, in place of truncated `pthread_t`s.
+    pub fn use_system_thread_ids(&self) -> Result<(), Error> {
+        // SAFETY: it takes no pointer.
+        unsafe { call!(self.cuptiSetThreadIdType(SYSTEM_THREAD_IDS)) }
+    }
+
+    /// Sets where buffers come from and go to.
+    ///
+    /// # Safety
+    /// `request` must give zeroed buffers, aligned to 8, that stay valid until they are returned.
+    pub unsafe fn supply_buffers(
+        &self,
+        request: RequestBuffer,
+        give_back: ReturnBuffer,
+    ) -> Result<(), Error> {
+        let (mut size, mut yes) = (1, 1u8);
+        // SAFETY: the pointers are to locals, and the caller vouches for the buffers.
+        unsafe {
+            // If this is refused, CUPTI clears each buffer again on the program's thread.
+            let _ = call!(self.cuptiActivitySetAttribute(
+                ZEROED_BUFFERS,
+                &raw mut size,
+                (&raw mut yes).cast()
+            ));
+            call!(self.cuptiActivityRegisterCallbacks(request, give_back))
+        }
+    }
+
+    /// Starts recording a kind of activity.
+    pub fn enable(&self, kind: Kind) -> Result<(), Error> {
+        // SAFETY: it takes no pointer.
+        unsafe { call!(self.cuptiActivityEnable(kind)) }
+    }
+
+    /// Starts recording the calls of one function, and says whether that worked. It needs CUPTI 12.5.
+    pub fn enable_function(&self, api: Api, id: u32) -> bool {
+        let enable = match api {
+            Api::Driver => self.functions.cuptiActivityEnableDriverApi,
+            Api::Runtime => self.functions.cuptiActivityEnableRuntimeApi,
+        };
+        // SAFETY: it takes no pointer.
+        enable.is_some_and(|enable| unsafe { enable(id, 1) } == 0)
+    }
+
+    /// Has buffers returned before this call ends. Never call it from a buffer callback.
+    pub fn flush(&self, flush: Flush) -> Result<(), Error> {
+        // SAFETY: it takes no pointer.
+        unsafe { call!(self.cuptiActivityFlushAll(flush as u32)) }
+    }
+
+    /// How many records CUPTI has dropped since this was last asked.
+    pub fn take_dropped(&self) -> u64 {
+        let mut count = 0;
+        // SAFETY: the context may be null, and the other pointer is to a local.
+        let _ = unsafe {
+            call!(self.cuptiActivityGetNumDroppedRecords(ptr::null_mut(), 0, &raw mut count))
+        };
+        count as u64
+    }
+
+    /// The id that records give a stream.
+    ///
+    /// # Safety
+    /// `stream` must be a live `CUstream`.
+    pub unsafe fn stream_id(&self, stream: *mut c_void) -> Option<u32> {
+        let mut id = 0;
+        // SAFETY: the context may be null, and the caller vouches for the stream.
+        (unsafe { self.functions.cuptiGetStreamIdEx?(ptr::null_mut(), stream, 0, &raw mut id) }
+            == 0)
+            .then_some(id)
+    }
+
+    /// The id that records give a context.
+    ///
+    /// # Safety
+    /// `context` must be a live `CUcontext`.
+    pub unsafe fn context_id(&self, context: *mut c_void) -> Option<u32> {
+        let mut id = 0;
+        // SAFETY: the caller vouches for the context.
+        (unsafe { self.functions.cuptiGetContextId?(context, &raw mut id) } == 0).then_some(id)
+    }
+
+    /// The records in a buffer.
+    ///
+    /// # Safety
+    /// `filled` must be the filled part of a buffer that this CUPTI returned.
+    pub unsafe fn records<'a>(&'a self, filled: &'a [u8]) -> impl Iterator<Item = Record<'a>> {
+        let mut record = ptr::null();
+        // SAFETY: CUPTI steps through its own records, each of which is aligned to 8 and at least
+        // as long as the prefix that we declare for its kind.
+        std::iter::from_fn(move || unsafe {
+            call!(self.cuptiActivityGetNextRecord(filled.as_ptr(), filled.len(), &raw mut record))
+                .ok()?;
+            Some(match *record.as_ref()? {
+                Kind::CONCURRENT_KERNEL if self.api_version >= CLUSTERS_SINCE => {
+                    let clustered = &*record.cast::<ClusteredKernel>();
+                    Record::Kernel(&clustered.kernel, clustered.cluster)
+                }
+                Kind::CONCURRENT_KERNEL => Record::Kernel(&*record.cast(), [0; 3]),
+                Kind::MEMCPY => Record::Copy(&*record.cast()),
+                Kind::MEMCPY2 => Record::PeerCopy(&*record.cast()),
+                Kind::MEMSET => Record::Memset(&*record.cast()),
+                Kind::DRIVER => Record::Call(Api::Driver, &*record.cast()),
+                Kind::RUNTIME => Record::Call(Api::Runtime, &*record.cast()),
+                Kind::MEMORY2 => Record::Memory(&*record.cast()),
+                Kind::DEVICE => Record::Device(&*record.cast()),
+                _ => Record::Other,
+            })
+        })
+    }
+}

@@ -1,0 +1,186 @@
+//! Activity records, each declared as the prefix that all its versions share.
+//!
+//! From CUPTI 11.4 on, no field has moved: new ones go at the end or into padding.
+
+#![allow(missing_docs, reason = "the fields are CUPTI's, and its manual describes them")]
+
+use std::ffi::{CStr, c_char};
+
+use crate::library::c_str;
+
+/// A `CUpti_ActivityKind`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Kind(pub u32);
+
+impl Kind {
+    pub const MEMCPY: Self = Self(1);
+    pub const MEMSET: Self = Self(2);
+    pub const DRIVER: Self = Self(4);
+    pub const RUNTIME: Self = Self(5);
+    pub const DEVICE: Self = Self(8);
+    pub const CONCURRENT_KERNEL: Self = Self(10);
+    pub const MEMCPY2: Self = Self(22);
+    pub const MEMORY2: Self = Self(49);
+}
+
+/// A record in a buffer that CUPTI has returned.
+pub enum Record<'a> {
+    /// A kernel, with its cluster's dimensions or zeros.
+    Kernel(&'a Kernel, [u32; 3]),
+    Copy(&'a Copy),
+    PeerCopy(&'a PeerCopy),
+    Memset(&'a Memset),
+    Call(super::Api, &'a Call),
+    Memory(&'a Memory),
+    Device(&'a Device),
+    Other,
+}
+
+/// A string that CUPTI owns, and keeps for as long as the record that points to it.
+#[repr(transparent)]
+pub struct Text(*const c_char);
+
+impl Text {
+    pub fn get(&self) -> &CStr {
+        // SAFETY: a `Text` exists only inside a record that CUPTI wrote.
+        unsafe { c_str(self.0) }
+    }
+
+    /// Within one buffer, equal addresses mean equal text.
+    pub fn address(&self) -> usize {
+        self.0.addr()
+    }
+}
+
+#[repr(C)]
+pub struct Kernel {
+    _kind: [u8; 6],
+    pub registers: u16,
+    _cache: [u32; 2],
+    pub start: u64,
+    pub end: u64,
+    _completed: u64,
+    pub device: u32,
+    pub context: u32,
+    pub stream: u32,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub static_shared: u32,
+    pub dynamic_shared: u32,
+    pub local: u32,
+    _local_total: u32,
+    pub correlation: u32,
+    _grid_id: u64,
+    pub name: Text,
+    _queueing: [u64; 4],
+    pub node: u64,
+    _carveout: u32,
+    pub graph: u32,
+}
+
+/// A kernel record from CUPTI 11.8 on.
+#[repr(C)]
+pub struct ClusteredKernel {
+    pub kernel: Kernel,
+    _channel: [u64; 2],
+    pub cluster: [u32; 3],
+}
+
+/// What both kinds of copy start with.
+#[repr(C)]
+pub struct CopyHead {
+    _kind: u32,
+    pub direction: u8,
+    pub from: u8,
+    pub to: u8,
+    _flags: u8,
+    pub bytes: u64,
+    pub start: u64,
+    pub end: u64,
+    pub device: u32,
+    pub context: u32,
+}
+
+#[repr(C)]
+pub struct Copy {
+    pub head: CopyHead,
+    pub stream: u32,
+    pub correlation: u32,
+    _reserved: [u64; 2],
+    pub node: u64,
+    pub graph: u32,
+}
+
+#[repr(C)]
+pub struct PeerCopy {
+    pub head: CopyHead,
+    pub stream: u32,
+    _peers: [u32; 4],
+    pub correlation: u32,
+    _reserved: u64,
+    pub node: u64,
+    pub graph: u32,
+}
+
+#[repr(C)]
+pub struct Memset {
+    _kind: [u32; 2],
+    pub bytes: u64,
+    pub start: u64,
+    pub end: u64,
+    pub device: u32,
+    pub context: u32,
+    pub stream: u32,
+    pub correlation: u32,
+    _flags: u16,
+    pub memory: u16,
+    _reserved: u64,
+    pub node: u64,
+    pub graph: u32,
+}
+
+#[repr(C)]
+pub struct Call {
+    _kind: u32,
+    pub function: u32,
+    pub start: u64,
+    pub end: u64,
+    _process: u32,
+    pub thread: u32,
+    pub correlation: u32,
+    pub result: u32,
+}
+
+#[repr(C)]
+pub struct Memory {
+    _kind: u32,
+    pub operation: u32,
+    pub memory: u32,
+    pub correlation: u32,
+    pub address: u64,
+    pub bytes: u64,
+    pub time: u64,
+    _caller: [u32; 3],
+    pub device: u32,
+}
+
+impl Memory {
+    /// The `operation` that frees.
+    pub const RELEASE: u32 = 2;
+}
+
+#[repr(C)]
+pub struct Device {
+    _kind: [u64; 2],
+    pub memory: u64,
+    _caches: [u32; 5],
+    pub multiprocessors: u32,
+    _limits: [u32; 14],
+    pub capability: [u32; 2],
+    pub id: u32,
+    _ecc: u32,
+    pub uuid: [u8; 16],
+    pub name: Text,
+    pub visible: u8,
+}

@@ -1,0 +1,206 @@
+//! Whether a copy of CUPTI can be used here.
+
+use std::cell::OnceCell;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::Candidate;
+use crate::version::{Capability, Release};
+
+/// How well a copy that can be used suits the machine.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Fit {
+    /// It knows every GPU.
+    AllGpus,
+    /// It knows some, which may be the ones that the program uses.
+    SomeGpus,
+}
+
+/// Why a copy cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum Unfit {
+    /// The file cannot be read.
+    #[error("it cannot be read: {0}")]
+    Unreadable(#[from] io::Error),
+    /// It is for another processor, or no library at all.
+    #[error("it is not a library for this processor")]
+    Foreign,
+    /// We cannot read its records.
+    #[error("it is version {0}, and warplight needs {oldest} or newer", oldest = Release::OLDEST_CUPTI)]
+    TooOld(Release),
+    /// It needs a newer driver.
+    #[error("it is version {cupti}, and the driver supports only CUDA {driver}")]
+    NewerThanDriver {
+        /// The copy's release.
+        cupti: Release,
+        /// The driver's.
+        driver: Release,
+    },
+    /// It predates the GPU.
+    #[error("it is version {}, and a GPU of compute capability {} needs {} or newer", .0, .1, .1.oldest_cupti())]
+    OlderThanGpu(Release, Capability),
+    /// It has dropped the GPU.
+    #[error("it is version {0}, which has dropped GPUs of compute capability {1}")]
+    NewerThanGpu(Release, Capability),
+    /// Loading it would run another user's code as root.
+    #[error("this process is root, and another user can write to {}", .0.display())]
+    Writable(PathBuf),
+}
+
+/// What a copy has to suit.
+pub struct Machine {
+    pub(super) driver: Option<Release>,
+    gpus: OnceCell<Vec<Capability>>,
+    /// The open kernel module drives only Turing and later, which no CUPTI has dropped.
+    open_module: bool,
+}
+
+impl Machine {
+    /// This machine, with a driver for the given release. Its GPUs are asked about only if the
+    /// answer can matter, as that is slow.
+    pub fn new(driver: Option<Release>) -> Self {
+        let module = fs::read_to_string("/proc/driver/nvidia/version").unwrap_or_default();
+        Self { driver, gpus: OnceCell::new(), open_module: module.contains("Open Kernel Module") }
+    }
+
+    #[cfg(test)]
+    pub(super) fn with(driver: Option<Release>, gpus: Vec<Capability>) -> Self {
+        Self { driver, gpus: gpus.into(), open_module: false }
+    }
+
+    /// Whether `candidate` is a library that may be loaded, and goes with the driver and the GPUs.
+    pub fn check(&self, candidate: &Candidate) -> Result<Fit, Unfit> {
+        check_processor(&candidate.path)?;
+        let fit =
+            candidate.release.map_or(Ok(Fit::AllGpus), |release| self.check_release(release))?;
+        // SAFETY: `geteuid` has no preconditions.
+        if unsafe { libc::geteuid() } == 0 {
+            check_only_root_writes(&candidate.path)?;
+        }
+        Ok(fit)
+    }
+
+    /// The major version of CUPTI to install here.
+    pub fn wanted_major(&self) -> Option<u32> {
+        let suits = |&major: &u32| {
+            matches!(self.check_release(Release { major, minor: None }), Ok(Fit::AllGpus))
+        };
+        (Release::OLDEST_CUPTI.major..=self.driver?.major).rev().find(suits)
+    }
+
+    fn check_release(&self, cupti: Release) -> Result<Fit, Unfit> {
+        if cupti.is_before(Release::OLDEST_CUPTI) {
+            return Err(Unfit::TooOld(cupti));
+        }
+        if let Some(driver) = self.driver {
+            if cupti.major > driver.major {
+                return Err(Unfit::NewerThanDriver { cupti, driver });
+            }
+            // It knows every GPU that the driver knows, bar those that CUPTI 13 dropped early.
+            if cupti >= driver && (self.open_module || driver != Release::new(13, 0)) {
+                return Ok(Fit::AllGpus);
+            }
+        }
+        let gpus = self.gpus.get_or_init(crate::nvml::capabilities);
+        let mut objections: Vec<_> = gpus.iter().filter_map(|&gpu| objection(cupti, gpu)).collect();
+        match objections.len() {
+            0 => Ok(Fit::AllGpus),
+            count if count < gpus.len() => Ok(Fit::SomeGpus),
+            _ => Err(objections.swap_remove(0)),
+        }
+    }
+}
+
+fn objection(cupti: Release, gpu: Capability) -> Option<Unfit> {
+    if cupti.is_before(gpu.oldest_cupti()) {
+        return Some(Unfit::OlderThanGpu(cupti, gpu));
+    }
+    gpu.last_cupti_major()
+        .filter(|&last| cupti.major > last)
+        .map(|_| Unfit::NewerThanGpu(cupti, gpu))
+}
+
+/// Nsight's folders hold copies for the machines that it can profile remotely.
+fn check_processor(path: &Path) -> Result<(), Unfit> {
+    const ELF_MACHINE: u16 =
+        if cfg!(target_arch = "aarch64") { libc::EM_AARCH64 } else { libc::EM_X86_64 };
+    let mut start = Vec::new();
+    File::open(path)?.take(20).read_to_end(&mut start)?;
+    let ours = start.starts_with(b"\x7fELF") && start.get(18..) == Some(&ELF_MACHINE.to_le_bytes());
+    ours.then_some(()).ok_or(Unfit::Foreign)
+}
+
+/// Checks the file and each folder above it, both as named and with links followed.
+fn check_only_root_writes(path: &Path) -> Result<(), Unfit> {
+    let real = path.canonicalize()?;
+    for part in real.ancestors().chain(std::path::absolute(path)?.ancestors()) {
+        let metadata = fs::metadata(part)?;
+        let others =
+            if metadata.gid() == 0 { libc::S_IWOTH } else { libc::S_IWOTH | libc::S_IWGRP };
+        let sticky = metadata.is_dir() && metadata.mode() & libc::S_ISVTX != 0;
+        if metadata.uid() != 0 || (metadata.mode() & others != 0 && !sticky) {
+            return Err(Unfit::Writable(part.into()));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    fn verdict(driver: (u32, u32), gpu: Capability, cupti: &str) -> Result<Fit, Unfit> {
+        let machine = Machine::with(Some(Release::new(driver.0, driver.1)), vec![gpu]);
+        machine.check_release(Release::parse(cupti).unwrap())
+    }
+
+    #[test]
+    fn the_driver_sets_a_ceiling_by_major_version() {
+        assert!(verdict((12, 2), Capability(8, 0), "12.9").is_ok());
+        assert!(matches!(
+            verdict((12, 9), Capability(8, 0), "13.0"),
+            Err(Unfit::NewerThanDriver { .. })
+        ));
+    }
+
+    #[test]
+    fn the_gpu_sets_a_floor() {
+        assert!(verdict((13, 0), Capability(9, 0), "11.8").is_ok());
+        assert!(matches!(verdict((13, 0), Capability(9, 0), "11.7"), Err(Unfit::OlderThanGpu(..))));
+        assert!(matches!(
+            verdict((13, 0), Capability(12, 0), "12.6"),
+            Err(Unfit::OlderThanGpu(..))
+        ));
+    }
+
+    #[test]
+    fn a_volta_under_a_cuda_13_driver_needs_cupti_12() {
+        assert!(verdict((13, 0), Capability(7, 0), "12.9").is_ok());
+        assert!(matches!(verdict((13, 0), Capability(7, 0), "13.0"), Err(Unfit::NewerThanGpu(..))));
+    }
+
+    #[test]
+    fn an_old_card_beside_a_new_one_does_not_rule_a_copy_out() {
+        let machine =
+            Machine::with(Some(Release::new(13, 0)), vec![Capability(6, 1), Capability(9, 0)]);
+        assert_eq!(machine.check_release(Release::new(13, 0)).unwrap(), Fit::SomeGpus);
+        assert_eq!(machine.wanted_major(), Some(12));
+    }
+
+    #[test]
+    fn jetpack_5_is_the_oldest_supported() {
+        assert!(verdict((11, 4), Capability(8, 7), "11.4").is_ok());
+        assert!(matches!(verdict((11, 4), Capability(7, 2), "10.2"), Err(Unfit::TooOld(_))));
+    }
+
+    #[test]
+    fn a_file_that_anyone_can_write_is_not_for_root() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o666)).unwrap();
+        assert!(matches!(check_only_root_writes(file.path()), Err(Unfit::Writable(_))));
+    }
+}
