@@ -1,1 +1,72 @@
-//! x
+//! The library that enters the profiled program.
+//!
+//! The driver loads it as CUDA starts, and NVTX at its first call. It takes its settings from the
+//! environment, has CUPTI fill buffers, and turns them into segments on a thread of its own.
+//!
+//! It is a guest. It does as little as it can on the program's threads, and never prints, forks,
+//! handles a signal or lets a panic out. What goes wrong is written into the recording.
+
+mod buffers;
+mod catalogue;
+mod choice;
+mod journal;
+mod launch_watch;
+mod nvtx;
+mod recorder;
+mod session;
+mod tracer;
+mod translate;
+
+use std::ffi::c_int;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+
+use warplight_cuda::nvtx::GetExportTable;
+use warplight_format::IncidentKind;
+
+use crate::session::Session;
+
+/// Called by the driver inside the first `cuInit`, before any context exists.
+#[unsafe(no_mangle)]
+pub extern "C" fn InitializeInjection() -> c_int {
+    contain((), || {
+        if let Some(session) = Session::for_cuda() {
+            session.start_tracing();
+        }
+    });
+    1
+}
+
+/// Called by each library that uses NVTX, at its first NVTX call. That may be before CUDA starts.
+///
+/// # Safety
+/// `export_table` must be NVTX's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn InitializeInjectionNvtx2(export_table: GetExportTable) -> c_int {
+    // SAFETY: the caller vouches for it.
+    contain(false, || unsafe { nvtx::attach(export_table) }).into()
+}
+
+/// Runs code of ours that the program or a vendor's library has called. A panic is kept quiet, is
+/// noted in the recording, and gives `otherwise`.
+fn contain<T>(otherwise: T, work: impl FnOnce() -> T) -> T {
+    // The hook belongs to this library's own copy of `std`, so a Rust program keeps its own.
+    static QUIET: Once = Once::new();
+    QUIET.call_once(|| panic::set_hook(Box::new(|_| {})));
+
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let message = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        if let Some(session) = Session::current() {
+            session.journal.incident(IncidentKind::AGENT_PANICKED, 1, message.unwrap_or_default());
+        }
+        otherwise
+    })
+}
+
+/// Locks a mutex, even one that a contained panic has poisoned.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

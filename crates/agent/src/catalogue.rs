@@ -1,0 +1,143 @@
+//! CUDA's functions by CUPTI's ids, and which of them matter.
+//!
+//! In eager PyTorch nine in ten calls are bookkeeping such as `cudaGetDevice`, and recording one
+//! costs as much as recording a launch. Functions are sorted by name, so that one from a newer CUDA
+//! falls into place.
+
+use warplight_cuda::cupti::callback::LaunchStyle;
+use warplight_cuda::cupti::{Api, Cupti};
+use warplight_format::CallClass;
+
+/// Well above the highest id so far, which is under 900.
+const IDS: u32 = 1536;
+
+/// How the names of each class start, after `cu` or `cuda`.
+const CLASSES: &[(CallClass, &[&str])] = &[
+    (CallClass::LAUNCH, &["Launch", "GraphLaunch"]),
+    (CallClass::COPY, &["Memcpy", "Memset", "MemPrefetch", "MemDiscardAndPrefetch"]),
+    (
+        CallClass::MEMORY,
+        &[
+            "Malloc",
+            "Free",
+            "HostAlloc",
+            "HostRegister",
+            "HostUnregister",
+            "MemAlloc",
+            "MemFree",
+            "MemHostAlloc",
+            "MemHostRegister",
+            "MemHostUnregister",
+            "MemCreate",
+            "MemRelease",
+            "MemMap",
+            "MemUnmap",
+        ],
+    ),
+    (CallClass::ORDER, &["StreamWait", "CtxWaitEvent", "WaitExternalSemaphores"]),
+    (
+        CallClass::SETUP,
+        &[
+            "ModuleLoad",
+            "LibraryLoad",
+            "LinkAdd",
+            "LinkComplete",
+            "GraphInstantiate",
+            "GraphUpload",
+            "GraphExecUpdate",
+            "CtxCreate",
+            "DevicePrimaryCtxReset",
+            "DeviceReset",
+            "ProfilerStart",
+            "ProfilerStop",
+        ],
+    ),
+];
+
+#[derive(Clone, Copy)]
+pub(crate) struct Function {
+    pub(crate) name: &'static str,
+    pub(crate) class: CallClass,
+    pub(crate) launch: Option<LaunchStyle>,
+}
+
+pub(crate) struct Catalogue {
+    driver: Vec<Option<Function>>,
+    runtime: Vec<Option<Function>>,
+}
+
+impl Catalogue {
+    pub(crate) fn new(cupti: &Cupti) -> Self {
+        let all =
+            |api| (0..IDS).map(|id| cupti.function_name(api, id).map(Function::new)).collect();
+        Self { driver: all(Api::Driver), runtime: all(Api::Runtime) }
+    }
+
+    pub(crate) fn get(&self, api: Api, id: u32) -> Option<Function> {
+        *self.of(api).get(id as usize)?
+    }
+
+    /// The ids of the functions that `wanted` accepts.
+    pub(crate) fn ids(&self, api: Api, wanted: fn(Function) -> bool) -> impl Iterator<Item = u32> {
+        (0..)
+            .zip(self.of(api))
+            .filter(move |(_, function)| function.is_some_and(wanted))
+            .map(|(id, _)| id)
+    }
+
+    fn of(&self, api: Api) -> &[Option<Function>] {
+        match api {
+            Api::Driver => &self.driver,
+            Api::Runtime => &self.runtime,
+        }
+    }
+}
+
+impl Function {
+    /// From CUPTI's name, such as `cudaMemcpy_ptds_v7000`.
+    fn new(full: &'static str) -> Self {
+        let suffix = |(at, _): &(usize, &str)| {
+            matches!(full.as_bytes()[at + 1..], [b'v', b'0'..=b'9', ..] | [b'p', b't', ..])
+        };
+        let name = &full[..full.match_indices('_').find(suffix).map_or(full.len(), |(at, _)| at)];
+        let bare = name.trim_start_matches('_');
+        let verb = bare.strip_prefix("cuda").or(bare.strip_prefix("cu")).unwrap_or(bare);
+        let listed =
+            CLASSES.iter().find(|(_, starts)| starts.iter().any(|start| verb.starts_with(start)));
+        let unlisted =
+            if verb.ends_with("Synchronize") { CallClass::SYNC } else { CallClass::OTHER };
+        Self {
+            name,
+            class: listed.map_or(unlisted, |&(class, _)| class),
+            launch: LaunchStyle::of(name),
+        }
+    }
+
+    pub(crate) fn matters(self) -> bool {
+        self.class != CallClass::OTHER
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lose_their_suffixes_and_find_their_class() {
+        for (full, name, class) in [
+            ("cudaLaunchKernel_ptsz_v7000", "cudaLaunchKernel", CallClass::LAUNCH),
+            ("__cudaLaunchKernel_v13000", "__cudaLaunchKernel", CallClass::LAUNCH),
+            ("cuGraphLaunch", "cuGraphLaunch", CallClass::LAUNCH),
+            ("cuMemcpyHtoD_v2_ptds", "cuMemcpyHtoD", CallClass::COPY),
+            ("cudaMallocAsync_v11020", "cudaMallocAsync", CallClass::MEMORY),
+            ("cuCtxSynchronize_v2", "cuCtxSynchronize", CallClass::SYNC),
+            ("cudaStreamWaitEvent_v3020", "cudaStreamWaitEvent", CallClass::ORDER),
+            ("cuModuleLoadDataEx", "cuModuleLoadDataEx", CallClass::SETUP),
+            ("cudaGetDevice_v3020", "cudaGetDevice", CallClass::OTHER),
+            ("cudaGraphAddMemcpyNode_v10000", "cudaGraphAddMemcpyNode", CallClass::OTHER),
+        ] {
+            let function = Function::new(full);
+            assert_eq!((function.name, function.class), (name, class));
+        }
+    }
+}

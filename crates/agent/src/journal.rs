@@ -1,0 +1,215 @@
+//! What the program's own threads leave for the recorder: NVTX calls, and a few rarer notes.
+
+use std::cell::Cell;
+use std::mem;
+use std::sync::Mutex;
+
+use warplight_format::{
+    Action, Annotation, Clock, Events, FailedLaunch, Incident, IncidentKind, Name, Process, Tracer,
+};
+
+use crate::lock;
+
+/// The recorder is woken when this many bytes are waiting.
+const WAKE_AT: usize = 1 << 20;
+/// Beyond this many, calls are dropped and counted.
+const CAPACITY: usize = 8 << 20;
+/// Longer messages are cut to this many bytes.
+const LONGEST_TEXT: usize = 4096;
+
+/// One lock serves all threads, and the time is read under it, so entries are in order.
+pub(crate) struct Journal(Mutex<(Clock, Page)>);
+
+/// The entries since the recorder last came.
+#[derive(Default)]
+pub(crate) struct Page {
+    entries: Vec<Entry>,
+    /// The entries' messages, end to end.
+    text: Vec<u8>,
+    notes: Vec<Note>,
+    dropped: u64,
+}
+
+struct Entry {
+    time: u64,
+    id: u64,
+    domain: &'static str,
+    thread: u32,
+    text_length: u16,
+    action: Action,
+}
+
+pub(crate) enum Note {
+    Process(Process),
+    Tracer(Tracer),
+    Name(Name),
+    FailedLaunch(FailedLaunch),
+    Incident(Incident),
+}
+
+impl Journal {
+    pub(crate) fn new(process: Process) -> Self {
+        Self(Mutex::new((
+            Clock::Wall,
+            Page { notes: vec![Note::Process(process)], ..Page::default() },
+        )))
+    }
+
+    /// Adds an NVTX call, and says whether the recorder should come now.
+    pub(crate) fn annotate(
+        &self,
+        action: Action,
+        domain: &'static str,
+        text: &[u8],
+        id: u64,
+    ) -> bool {
+        let (thread, text) = (thread_id(), &text[..text.len().min(LONGEST_TEXT)]);
+        let (clock, page) = &mut *lock(&self.0);
+        let before = page.bytes();
+        if before >= CAPACITY {
+            page.dropped += 1;
+            return false;
+        }
+        page.text.extend(text);
+        page.entries.push(Entry {
+            time: clock.now(),
+            id,
+            domain,
+            thread,
+            text_length: text.len() as u16,
+            action,
+        });
+        before < WAKE_AT && page.bytes() >= WAKE_AT
+    }
+
+    pub(crate) fn note(&self, note: Note) {
+        let (_, page) = &mut *lock(&self.0);
+        if page.bytes() < CAPACITY { page.notes.push(note) } else { page.dropped += 1 }
+    }
+
+    pub(crate) fn incident(&self, kind: IncidentKind, number: u64, detail: impl ToString) {
+        self.note(Note::Incident(Incident { kind, number, detail: detail.to_string() }));
+    }
+
+    pub(crate) fn wants_recorder(&self) -> bool {
+        lock(&self.0).1.bytes() >= WAKE_AT
+    }
+
+    /// Stamps entries with `clock` from now on, and moves the waiting ones onto it.
+    pub(crate) fn adopt(&self, clock: Clock) {
+        let (current, page) = &mut *lock(&self.0);
+        if clock != *current {
+            let shift = clock.now().wrapping_sub(mem::replace(current, clock).now());
+            let processes = page.notes.iter_mut().filter_map(|note| match note {
+                Note::Process(process) => Some(&mut process.time),
+                _ => None,
+            });
+            for time in page.entries.iter_mut().map(|entry| &mut entry.time).chain(processes) {
+                *time = time.wrapping_add(shift);
+            }
+        }
+    }
+
+    /// Moves everything into `events`, and gives the clock that it was stamped with. The program's
+    /// threads wait only for the exchange with `spare`, which is left empty.
+    pub(crate) fn drain(&self, spare: &mut Page, events: &mut Events) -> Clock {
+        let clock = {
+            let (clock, page) = &mut *lock(&self.0);
+            mem::swap(page, spare);
+            *clock
+        };
+        spare.empty_into(events);
+        clock
+    }
+}
+
+impl Page {
+    fn bytes(&self) -> usize {
+        self.entries.len() * size_of::<Entry>() + self.text.len() + self.notes.len() * LONGEST_TEXT
+    }
+
+    fn empty_into(&mut self, events: &mut Events) {
+        let mut rest = self.text.as_slice();
+        for Entry { time, id, domain, thread, text_length, action } in self.entries.drain(..) {
+            let message = rest.split_off(..usize::from(text_length)).unwrap_or_default();
+            let (domain, text) = (
+                events.strings.intern(domain),
+                events.strings.intern(&String::from_utf8_lossy(message)),
+            );
+            events.annotations.push(Annotation { time, action, thread, domain, text, id });
+        }
+        self.text.clear();
+
+        if self.dropped > 0 {
+            let last = events.annotations.last().copied();
+            events.annotations.extend(last.map(|last| Annotation { action: Action::LOST, ..last }));
+            let detail = "NVTX calls came faster than they could be written".to_owned();
+            events.incidents.push(Incident {
+                kind: IncidentKind::DROPPED,
+                number: mem::take(&mut self.dropped),
+                detail,
+            });
+        }
+        for note in self.notes.drain(..) {
+            match note {
+                Note::Process(process) => events.processes.push(process),
+                Note::Tracer(tracer) => events.tracers.push(tracer),
+                Note::Name(name) => events.names.push(name),
+                Note::FailedLaunch(launch) => events.failed_launches.push(launch),
+                Note::Incident(incident) => events.incidents.push(incident),
+            }
+        }
+    }
+}
+
+thread_local! {
+    /// It has no destructor, so it still works while its thread is ending.
+    static THREAD_ID: Cell<u32> = const { Cell::new(0) };
+}
+
+fn thread_id() -> u32 {
+    if THREAD_ID.get() == 0 {
+        // SAFETY: it takes no argument. glibc has had a wrapper only since 2.30.
+        THREAD_ID.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
+    }
+    THREAD_ID.get()
+}
+
+/// After a fork, the one thread has a new id.
+pub(crate) fn forget_thread_id() {
+    THREAD_ID.set(0);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn drained(journal: &Journal) -> Events {
+        let mut events = Events::default();
+        journal.drain(&mut Page::default(), &mut events);
+        events
+    }
+
+    #[test]
+    fn a_full_journal_counts_what_it_drops_and_marks_the_place() {
+        let journal = Journal::new(Process::default());
+        let wakes =
+            (0..3000).filter(|_| journal.annotate(Action::PUSH, "", &[b'x'; 5000], 0)).count();
+        let events = drained(&journal);
+        let (lost, kept) = events.annotations.split_last().unwrap();
+        assert_eq!((wakes, lost.action), (1, Action::LOST));
+        assert_eq!(kept.len() as u64 + events.incidents[0].number, 3000);
+        assert_eq!(events.strings[kept[0].text].len(), LONGEST_TEXT);
+    }
+
+    #[test]
+    fn waiting_entries_move_to_an_adopted_clock() {
+        let journal = Journal::new(Process::current(warplight_format::Role::TARGET, String::new()));
+        journal.annotate(Action::MARK, "", b"early", 0);
+        journal.adopt(Clock::Monotonic);
+        let events = drained(&journal);
+        for time in [events.annotations[0].time, events.processes[0].time] {
+            assert_ne!(Clock::closest_to(time), Clock::Wall);
+        }
+    }
+}

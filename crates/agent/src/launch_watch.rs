@@ -1,0 +1,85 @@
+//! Learning which kernel a failed launch was for, and with what shape.
+//!
+//! CUPTI's record of a call has its result but not its arguments. A callback has both, but adds
+//! some 3% to a launch. So the callback is on for the first launches, which is where a wrong build
+//! or a wrong shape shows, and comes on again whenever a failure has gone by unseen.
+
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+use warplight_cuda::cupti::callback::{CallbackData, Failure};
+use warplight_cuda::cupti::{Api, Cupti, Subscriber};
+use warplight_format::FailedLaunch;
+
+use crate::catalogue::Catalogue;
+use crate::contain;
+use crate::journal::Note;
+use crate::session::Session;
+
+/// How many callbacks one watch lasts. A launch through the runtime makes four.
+const CALLBACKS_PER_WATCH: u32 = 8192;
+/// After this many details a process gives no more, and its failures are only counted.
+const MOST_DETAILS: u32 = 256;
+
+pub(crate) struct LaunchWatch {
+    subscriber: Subscriber,
+    on: AtomicBool,
+    callbacks: AtomicU32,
+    details: AtomicU32,
+}
+
+impl LaunchWatch {
+    pub(crate) fn start(cupti: &Cupti, catalogue: &Catalogue, subscriber: Subscriber) -> Self {
+        let watch = Self { subscriber, on: false.into(), callbacks: 0.into(), details: 0.into() };
+        watch.review(cupti, catalogue, true);
+        watch
+    }
+
+    /// Turns the callback off when the watch is over, and starts a new watch after a failure.
+    pub(crate) fn review(&self, cupti: &Cupti, catalogue: &Catalogue, saw_failure: bool) {
+        if saw_failure {
+            self.callbacks.store(0, Relaxed);
+        }
+        let on = self.callbacks.load(Relaxed) < CALLBACKS_PER_WATCH
+            && self.details.load(Relaxed) < MOST_DETAILS;
+        if self.on.swap(on, Relaxed) != on {
+            for api in Api::ALL {
+                for id in catalogue.ids(api, |function| function.launch.is_some()) {
+                    // Without the callback a failure is still recorded, only less exactly.
+                    let _ = cupti.watch(self.subscriber, api, id, on);
+                }
+            }
+        }
+    }
+}
+
+pub(crate) unsafe extern "C" fn on_call(
+    _: *mut c_void,
+    domain: u32,
+    id: u32,
+    data: *const CallbackData,
+) {
+    contain(None, || {
+        let session = Session::current()?;
+        let tracer = session.tracer()?;
+        let api = Api::ALL.into_iter().find(|&api| api as u32 == domain)?;
+        let style = tracer.catalogue.get(api, id)?.launch?;
+        if tracer.watch.callbacks.fetch_add(1, Relaxed) == CALLBACKS_PER_WATCH {
+            session.wake_recorder();
+        }
+        // SAFETY: in these domains CUPTI passes the details of the function with this id.
+        let Failure { result, kernel, config } = unsafe { data.as_ref()?.failure(style) }?;
+        if tracer.watch.details.fetch_add(1, Relaxed) < MOST_DETAILS {
+            let (name, grid, block) =
+                (kernel.to_string_lossy().into_owned(), config.grid, config.block);
+            session.journal.note(Note::FailedLaunch(FailedLaunch {
+                result,
+                name,
+                grid,
+                block,
+                dynamic_shared: config.shared,
+            }));
+        }
+        Some(())
+    });
+}

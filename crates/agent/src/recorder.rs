@@ -1,0 +1,154 @@
+//! The agent's one thread, which empties buffers and the journal into the recording.
+
+use std::mem;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use warplight_cuda::cupti::Flush;
+use warplight_format::{IncidentKind, Writer};
+
+use crate::journal::Page;
+use crate::session::Session;
+use crate::tracer::{self, Tracer};
+use crate::translate::Translator;
+
+/// How often finished records are fetched and written, and so about how much a crash can lose.
+const PERIOD: Duration = Duration::from_millis(100);
+/// A segment is written early once it has this many rows, or this many bytes of names.
+const SEGMENT_ROWS: usize = 1 << 15;
+const SEGMENT_TEXT: usize = 4 << 20;
+/// How long an exiting program waits for kernels that it never waited for itself.
+const EXIT_GRACE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Recorder {
+    session: &'static Session,
+    writer: Writer,
+    translator: Translator,
+    spare_page: Page,
+    /// How many events were in segments that could not be written, and the last reason.
+    unwritten: Option<(u64, std::io::Error)>,
+}
+
+impl Recorder {
+    pub(crate) fn new(session: &'static Session) -> Self {
+        let writer = Writer::new(session.settings.output.clone());
+        Self {
+            session,
+            writer,
+            translator: Translator::default(),
+            spare_page: Page::default(),
+            unwritten: None,
+        }
+    }
+
+    pub(crate) fn run(mut self) {
+        // The first segment goes at once: it is the launcher's sign of life.
+        let mut due = Instant::now();
+        while !self.session.is_exiting() {
+            let is_due = Instant::now() >= due;
+            if is_due {
+                due = Instant::now() + PERIOD;
+            }
+            if let Some(tracer) = self.session.tracer() {
+                if is_due {
+                    // A failure that lasts is noted once, at the end.
+                    let _ = tracer.cupti.flush(Flush::Finished);
+                }
+                self.collect(tracer);
+                tracer.watch.review(
+                    &tracer.cupti,
+                    &tracer.catalogue,
+                    mem::take(&mut self.translator.saw_failed_launch),
+                );
+            }
+            if is_due || self.session.journal.wants_recorder() {
+                self.write(false);
+            }
+            thread::park_timeout(due.saturating_duration_since(Instant::now()));
+        }
+        if let Some(tracer) = self.session.tracer() {
+            self.collect_the_rest(tracer);
+        }
+        self.write(true);
+    }
+
+    /// Translates the buffers that are waiting now. Later ones will wake the thread again.
+    fn collect(&mut self, tracer: &Tracer) {
+        let Session { buffers, settings, .. } = self.session;
+        for buffer in std::iter::from_fn(|| buffers.next_returned()).take(buffers.returned()) {
+            // SAFETY: CUPTI has returned the buffer.
+            let records = unsafe { tracer.cupti.records(buffer.filled()) };
+            self.translator.add_buffer(records, &tracer.catalogue, settings.api);
+            buffers.recycle(buffer);
+            let events = &self.translator.events;
+            if events.rows() >= SEGMENT_ROWS || events.strings.bytes() >= SEGMENT_TEXT {
+                self.write(false);
+            }
+        }
+    }
+
+    /// A running kernel holds back its whole buffer, and a forced flush gives up on its time. So
+    /// the flush is forced only after a moment's grace.
+    fn collect_the_rest(&mut self, tracer: &Tracer) {
+        let Session { buffers, journal, .. } = self.session;
+        let (loans, deadline) = (buffers.loans(), Instant::now() + EXIT_GRACE);
+        while tracer.cupti.flush(Flush::Finished).is_ok()
+            && buffers.outstanding(loans) > 0
+            && Instant::now() < deadline
+        {
+            self.collect(tracer);
+            thread::sleep(Duration::from_millis(1));
+        }
+        self.collect(tracer);
+
+        self.translator.forced = true;
+        if let Err(error) = tracer.cupti.flush(Flush::Forced) {
+            tracer::note_failure(journal, error);
+        }
+        self.collect(tracer);
+        if let kept @ 1.. = buffers.outstanding(loans) {
+            journal.incident(IncidentKind::BUFFERS_KEPT, kept as u64, "");
+        }
+        tracer.note_later_copies(journal);
+    }
+
+    fn write(&mut self, last: bool) {
+        self.note_drops();
+        // The journal is drained after the buffers, so every NVTX call that came before a recorded
+        // API call is in the same segment or an earlier one.
+        let events = &mut self.translator.events;
+        let clock = self.session.journal.drain(&mut self.spare_page, events);
+        let news = (events.kernels.len()
+            + events.transfers.len()
+            + events.calls.len()
+            + events.annotations.len()) as u64;
+        if events.rows() == 0 && !last {
+            return;
+        }
+        if let Some((number, reason)) = &self.unwritten {
+            let detail = format!("the recording could not be written: {reason}");
+            events.incidents.push(warplight_format::Incident {
+                kind: IncidentKind::DROPPED,
+                number: *number,
+                detail,
+            });
+        }
+        let earlier = self.unwritten.take().map_or(0, |(number, _)| number);
+        self.unwritten =
+            self.writer.write(events, clock, last).err().map(|reason| (earlier + news, reason));
+        self.translator.clear();
+    }
+
+    fn note_drops(&self) {
+        let by_cupti = self.session.tracer().map_or(0, |tracer| tracer.cupti.take_dropped());
+        let by_us = self.session.buffers.take_dropped();
+        for (count, reason) in [
+            (by_cupti, "CUPTI ran out of buffers"),
+            (by_us, "they came faster than they could be written"),
+        ] {
+            if count > 0 {
+                self.session.journal.incident(IncidentKind::DROPPED, count, reason);
+            }
+        }
+    }
+}

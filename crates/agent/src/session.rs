@@ -1,0 +1,175 @@
+//! The state of one process's recording, from the first event to the exit.
+
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::{Condvar, Mutex, Once, OnceLock};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use warplight_format::{Process, Role, Settings};
+
+use crate::buffers::Buffers;
+use crate::journal::{self, Journal};
+use crate::recorder::Recorder;
+use crate::tracer::Tracer;
+use crate::{contain, lock};
+
+/// The longest that the program's exit waits for the last segment to be written.
+const EXIT_DEADLINE: Duration = Duration::from_secs(10);
+
+/// A pointer rather than a `OnceLock`, because a forked child must be able to start afresh. No
+/// session is ever freed: CUPTI may call back at any moment, even during the exit.
+static CURRENT: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
+/// Set while NVTX calls must not start a session: with no settings, or in a forked child.
+static DORMANT: AtomicBool = AtomicBool::new(false);
+
+pub(crate) struct Session {
+    pub(crate) settings: Settings,
+    pub(crate) journal: Journal,
+    pub(crate) buffers: Buffers,
+    tracer: OnceLock<Option<Tracer>>,
+    recorder: OnceLock<Thread>,
+    pid: u32,
+    exiting: AtomicBool,
+    finished: (Mutex<bool>, Condvar),
+}
+
+impl Session {
+    pub(crate) fn current() -> Option<&'static Self> {
+        // SAFETY: the pointer is null or to a session that is never freed.
+        unsafe { CURRENT.load(Ordering::Acquire).as_ref() }
+    }
+
+    /// The session for an NVTX call. A forked child has none unless it starts CUDA itself: most are
+    /// workers that end without running exit handlers, and would only leave a broken record.
+    pub(crate) fn for_nvtx() -> Option<&'static Self> {
+        Self::current()
+            .or_else(|| if DORMANT.load(Ordering::Relaxed) { None } else { Self::start() })
+    }
+
+    /// The session for a process that is starting CUDA.
+    pub(crate) fn for_cuda() -> Option<&'static Self> {
+        Self::current().or_else(Self::start)
+    }
+
+    #[cold]
+    fn start() -> Option<&'static Self> {
+        let Some(settings) = Settings::from_environment() else {
+            DORMANT.store(true, Ordering::Relaxed);
+            return None;
+        };
+        watch_forks();
+        let session = Box::leak(Box::new(Self {
+            settings,
+            journal: Journal::new(Process::current(Role::TARGET, command_line())),
+            buffers: Buffers::default(),
+            tracer: OnceLock::new(),
+            recorder: OnceLock::new(),
+            pid: std::process::id(),
+            exiting: AtomicBool::new(false),
+            finished: Default::default(),
+        }));
+        if CURRENT
+            .compare_exchange(ptr::null_mut(), session, Ordering::AcqRel, Ordering::Acquire)
+            .is_ok()
+        {
+            session.spawn_recorder();
+            finish_at_exit();
+        }
+        Self::current()
+    }
+
+    pub(crate) fn start_tracing(&'static self) {
+        // Without a recorder nobody would empty CUPTI's buffers.
+        if self.finished.0.lock().is_ok_and(|finished| !*finished) {
+            self.tracer.get_or_init(|| Tracer::start(self));
+            // Exit handlers run newest first, and ours must run before those of CUPTI, which may
+            // only now have been loaded.
+            finish_at_exit();
+        }
+    }
+
+    pub(crate) fn tracer(&self) -> Option<&Tracer> {
+        self.tracer.get()?.as_ref()
+    }
+
+    pub(crate) fn is_exiting(&self) -> bool {
+        self.exiting.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn wake_recorder(&self) {
+        if let Some(recorder) = self.recorder.get() {
+            recorder.unpark();
+        }
+    }
+
+    fn spawn_recorder(&'static self) {
+        let record = move || {
+            self.recorder.get_or_init(thread::current);
+            contain((), || Recorder::new(self).run());
+            self.mark_finished();
+        };
+        if with_signals_blocked(|| thread::Builder::new().name("warplight".into()).spawn(record))
+            .is_err()
+        {
+            self.mark_finished();
+        }
+    }
+
+    fn mark_finished(&self) {
+        *lock(&self.finished.0) = true;
+        self.finished.1.notify_all();
+    }
+
+    /// The flush happens on the recorder's thread, so that this one can give up on it.
+    fn finish(&self) {
+        if self.pid == std::process::id() && !self.exiting.swap(true, Ordering::AcqRel) {
+            self.wake_recorder();
+            drop(self.finished.1.wait_timeout_while(
+                lock(&self.finished.0),
+                EXIT_DEADLINE,
+                |finished| !*finished,
+            ));
+        }
+    }
+}
+
+fn finish_at_exit() {
+    extern "C" fn finish() {
+        contain(None, || Session::current().map(Session::finish));
+    }
+    // SAFETY: the library is never unloaded, so the handler stays valid.
+    unsafe { libc::atexit(finish) };
+}
+
+/// Makes a forked child forget its parent's session, whose thread it lacks and whose locks may be
+/// held for ever.
+pub(crate) fn watch_forks() {
+    extern "C" fn in_child() {
+        DORMANT.store(true, Ordering::Relaxed);
+        CURRENT.store(ptr::null_mut(), Ordering::Release);
+        journal::forget_thread_id();
+    }
+    static WATCHING: Once = Once::new();
+    // SAFETY: the handler only stores to memory, as one that runs after a fork must.
+    WATCHING.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+}
+
+/// A new thread inherits its parent's mask, and ours must never take the program's signals.
+fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is written before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let result = spawn();
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+        result
+    }
+}
+
+fn command_line() -> String {
+    let bytes = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+    String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned()
+}

@@ -1,0 +1,201 @@
+//! CUPTI's records to the recording's events.
+
+use rustc_hash::FxHashMap;
+use warplight_cuda::cupti::Api;
+use warplight_cuda::cupti::record::{self, CopyHead, Record};
+use warplight_format::{
+    Allocation, ApiScope, Call, CallClass, CopyKind, Device, Events, Function, Kernel, MemoryKind,
+    Shape, Span, StringId, Transfer, Work,
+};
+
+use crate::catalogue::Catalogue;
+
+/// The events of the next segment, with what is needed to say each thing in it only once.
+#[derive(Default)]
+pub(crate) struct Translator {
+    pub(crate) events: Events,
+    /// Set once CUPTI is being made to return work that has not ended.
+    pub(crate) forced: bool,
+    pub(crate) saw_failed_launch: bool,
+    /// By address, within one buffer: an address can be reused after a module is unloaded.
+    names: FxHashMap<usize, StringId>,
+    shapes: FxHashMap<Shape, u32>,
+    /// `None` for a function whose calls are left out.
+    functions: FxHashMap<(Api, u32), Option<u32>>,
+    correlations: Correlations,
+}
+
+/// The fields that each of CUPTI's records of GPU work has, in its own place.
+macro_rules! work {
+    ($translator:ident, $record:ident, $head:expr) => {
+        Work {
+            span: Span { start: $head.start, end: $head.end },
+            correlation: $translator.correlations.widen($record.correlation),
+            device: $head.device,
+            context: $head.context,
+            stream: $record.stream,
+            graph: $record.graph,
+            // The upper half repeats the graph's id.
+            node: $record.node as u32,
+            unfinished: $translator.forced && $head.end == 0,
+        }
+    };
+}
+
+impl Translator {
+    pub(crate) fn add_buffer<'a>(
+        &mut self,
+        records: impl Iterator<Item = Record<'a>>,
+        catalogue: &Catalogue,
+        scope: ApiScope,
+    ) {
+        self.names.clear();
+        for record in records {
+            match record {
+                Record::Kernel(kernel, cluster) => {
+                    let kernel = Kernel {
+                        work: work!(self, kernel, kernel),
+                        shape: self.shape(kernel, cluster),
+                    };
+                    self.events.kernels.push(kernel);
+                }
+                Record::Call(api, call) => self.add_call(api, call, catalogue, scope),
+                Record::Copy(copy) => {
+                    self.events.transfers.push(transfer(work!(self, copy, copy.head), &copy.head))
+                }
+                Record::PeerCopy(copy) => {
+                    self.events.transfers.push(transfer(work!(self, copy, copy.head), &copy.head))
+                }
+                Record::Memset(memset) => self.events.transfers.push(Transfer {
+                    work: work!(self, memset, memset),
+                    kind: CopyKind::MEMSET,
+                    from: MemoryKind::default(),
+                    to: MemoryKind(memset.memory as u8),
+                    bytes: memset.bytes,
+                }),
+                Record::Memory(memory) => self.add_allocation(memory),
+                Record::Device(gpu) if gpu.visible != 0 => self.events.devices.push(device(gpu)),
+                Record::Device(_) | Record::Other => {}
+            }
+        }
+    }
+
+    /// Starts the next segment.
+    pub(crate) fn clear(&mut self) {
+        self.events.clear();
+        self.shapes.clear();
+        self.functions.clear();
+    }
+
+    fn shape(&mut self, kernel: &record::Kernel, cluster: [u32; 3]) -> u32 {
+        let Events { strings, shapes, .. } = &mut self.events;
+        let name = self.names.entry(kernel.name.address());
+        let shape = Shape {
+            name: *name.or_insert_with(|| strings.intern(&kernel.name.get().to_string_lossy())),
+            grid: kernel.grid,
+            block: kernel.block,
+            cluster,
+            registers: kernel.registers.into(),
+            static_shared: kernel.static_shared,
+            dynamic_shared: kernel.dynamic_shared,
+            local: kernel.local,
+        };
+        *self.shapes.entry(shape).or_insert_with(|| push(shapes, shape))
+    }
+
+    fn add_call(&mut self, api: Api, call: &record::Call, catalogue: &Catalogue, scope: ApiScope) {
+        let functions = &mut self.events.functions;
+        let function = self.functions.entry((api, call.function)).or_insert_with(|| {
+            let (name, class) = match catalogue.get(api, call.function) {
+                Some(known) => (known.name.to_owned(), known.class),
+                None => (format!("{api:?} API function {}", call.function), CallClass::OTHER),
+            };
+            (scope == ApiScope::All || class != CallClass::OTHER)
+                .then(|| push(functions, Function { name, class }))
+        });
+        let Some(function) = *function else { return };
+        self.saw_failed_launch |=
+            call.result != 0 && functions[function as usize].class == CallClass::LAUNCH;
+        self.events.calls.push(Call {
+            span: Span { start: call.start, end: call.end },
+            correlation: self.correlations.widen(call.correlation),
+            function,
+            thread: call.thread,
+            result: call.result,
+        });
+    }
+
+    fn add_allocation(&mut self, record: &record::Memory) {
+        let memory = MemoryKind(record.memory as u8);
+        // These are the global variables of each module loaded: thousands, in PyTorch.
+        if ![MemoryKind::DEVICE_STATIC, MemoryKind::MANAGED_STATIC].contains(&memory) {
+            self.events.allocations.push(Allocation {
+                time: record.time,
+                correlation: self.correlations.widen(record.correlation),
+                released: record.operation == record::Memory::RELEASE,
+                memory,
+                device: record.device,
+                address: record.address,
+                bytes: record.bytes,
+            });
+        }
+    }
+}
+
+fn push<T>(table: &mut Vec<T>, row: T) -> u32 {
+    table.push(row);
+    table.len() as u32 - 1
+}
+
+/// The recording numbers directions and kinds of memory as CUPTI does.
+fn transfer(work: Work, copy: &CopyHead) -> Transfer {
+    Transfer {
+        work,
+        kind: CopyKind(copy.direction),
+        from: MemoryKind(copy.from),
+        to: MemoryKind(copy.to),
+        bytes: copy.bytes,
+    }
+}
+
+fn device(gpu: &record::Device) -> Device {
+    Device {
+        id: gpu.id,
+        name: gpu.name.get().to_string_lossy().into_owned(),
+        uuid: format!("{:032x}", u128::from_be_bytes(gpu.uuid)),
+        capability: gpu.capability,
+        multiprocessors: gpu.multiprocessors,
+        memory: gpu.memory,
+    }
+}
+
+/// Widens CUPTI's 32-bit correlation ids, which a busy program uses up within hours.
+#[derive(Default)]
+struct Correlations {
+    highest: u64,
+}
+
+impl Correlations {
+    fn widen(&mut self, id: u32) -> u64 {
+        let distance = id.wrapping_sub(self.highest as u32) as i32;
+        let wide = self.highest.checked_add_signed(distance.into()).unwrap_or(id.into());
+        self.highest = self.highest.max(wide);
+        wide
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn correlations_keep_rising_across_the_wrap() {
+        let mut correlations = Correlations::default();
+        let widened =
+            [5, 3, 1 << 31, u32::MAX - 9, 4, u32::MAX, 6].map(|id| correlations.widen(id));
+        assert_eq!(
+            widened,
+            [5, 3, 1 << 31, (1 << 32) - 10, (1 << 32) + 4, (1 << 32) - 1, (1 << 32) + 6]
+        );
+    }
+}
