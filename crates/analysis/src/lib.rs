@@ -1,1 +1,23 @@
-//! x
+//! From recordings to a trace, and from the trace to what people want to know.
+//!
+//! A [`Trace`] replays its segments in time order, joining each piece of GPU work to the call that
+//! launched it and the NVTX ranges around that call. An analysis is a fold over that replay, so
+//! memory depends on how many distinct names there are and not on the length of the run.
+//!
+//! This crate never touches a GPU, the environment or a terminal.
+
+mod catalog;
+mod demangle;
+mod filter;
+mod listing;
+mod problems;
+mod summary;
+mod trace;
+
+pub use catalog::{Gpu, Label, Process, Run};
+pub use filter::Filter;
+pub use listing::Launch;
+pub use problems::{Problem, Severity};
+pub use summary::*;
+pub use trace::{Detail, Input, Interval, Trace};
+pub use warplight_format::{CopyKind, Exit, MemoryKind, Shape};

@@ -1,0 +1,211 @@
+//! Everything in a trace that events refer to by number.
+
+use std::hash::Hash;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use warplight_format::{Device, Exit, Object, Tracer};
+
+use crate::demangle::demangle;
+
+/// A name of a kernel, a function, a range or a domain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct NameId(pub(crate) u32);
+
+/// A range's or a mark's domain and message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct LabelId {
+    pub(crate) domain: NameId,
+    pub(crate) text: NameId,
+}
+
+/// A set of ranges that were open together on one thread.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct ScopeId(u32);
+
+impl ScopeId {
+    pub(crate) const NONE: Self = Self(0);
+}
+
+/// The name of an NVTX range or mark.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Label {
+    /// The message.
+    pub name: String,
+    /// The domain, empty for the default one.
+    pub domain: String,
+}
+
+impl std::fmt::Display for Label {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.domain.is_empty() {
+            f.write_str(&self.name)
+        } else {
+            write!(f, "{}:{}", self.domain, self.name)
+        }
+    }
+}
+
+/// A process that wrote to the recording.
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    /// Its pid on its host.
+    pub pid: u32,
+    /// Its host, or nothing if its first segment is lost.
+    pub host: String,
+    /// Its arguments, or none if its first segment is lost.
+    pub command: Vec<String>,
+    /// The CUPTI that it loaded, if it came that far.
+    pub tracer: Option<Tracer>,
+    pub(crate) is_launcher: bool,
+    pub(crate) start: u64,
+    pub(crate) exit: Option<Exit>,
+    pub(crate) names: FxHashMap<(Object, u32), String>,
+    gpus: FxHashMap<u32, usize>,
+}
+
+/// A program that the launcher ran.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// Its arguments.
+    pub command: Vec<String>,
+    /// How long it took, if its end was recorded.
+    pub duration: Option<u64>,
+    /// How it ended, likewise.
+    pub exit: Option<Exit>,
+}
+
+/// A GPU, the same for all the processes that used it.
+#[derive(Clone, Debug)]
+pub struct Gpu {
+    /// Its number in reports: the program's own, unless another GPU already has that.
+    pub number: u32,
+    /// Its description, if that was recorded.
+    pub device: Option<Device>,
+    /// The name that the program gave it.
+    pub alias: Option<String>,
+}
+
+struct Interner<T> {
+    items: Vec<T>,
+    ids: FxHashMap<T, u32>,
+}
+
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), ids: FxHashMap::default() }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Interner<T> {
+    fn intern(&mut self, item: T) -> u32 {
+        *self.ids.entry(item).or_insert_with_key(|item| {
+            self.items.push(item.clone());
+            self.items.len() as u32 - 1
+        })
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    /// One for each writer.
+    pub(crate) processes: Vec<Process>,
+    pub(crate) gpus: Vec<Gpu>,
+    names: Interner<Rc<str>>,
+    mangled: FxHashMap<String, NameId>,
+    /// Each scope but the empty one is an outer scope and one more range.
+    scopes: Interner<(ScopeId, LabelId)>,
+}
+
+impl Catalog {
+    pub(crate) fn new(pids: impl Iterator<Item = u32>) -> Self {
+        Self {
+            processes: pids.map(|pid| Process { pid, ..Process::default() }).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn intern(&mut self, name: &str) -> NameId {
+        NameId(self.names.ids.get(name).copied().unwrap_or_else(|| self.names.intern(name.into())))
+    }
+
+    pub(crate) fn intern_kernel(&mut self, mangled: &str) -> NameId {
+        self.mangled.get(mangled).copied().unwrap_or_else(|| {
+            let id = self.intern(&demangle(mangled));
+            self.mangled.insert(mangled.to_owned(), id);
+            id
+        })
+    }
+
+    pub(crate) fn name(&self, id: NameId) -> &str {
+        &self.names.items[id.0 as usize]
+    }
+
+    pub(crate) fn label(&self, id: LabelId) -> Label {
+        Label { name: self.name(id.text).to_owned(), domain: self.name(id.domain).to_owned() }
+    }
+
+    /// `outer` with one more range open. A range inside one of the same name adds nothing.
+    pub(crate) fn nest(&mut self, outer: ScopeId, label: LabelId) -> ScopeId {
+        if self.labels(outer).any(|open| open == label) {
+            outer
+        } else {
+            ScopeId(self.scopes.intern((outer, label)) + 1)
+        }
+    }
+
+    /// The ranges of a scope, innermost first.
+    pub(crate) fn labels(&self, scope: ScopeId) -> impl Iterator<Item = LabelId> {
+        let link = |scope: ScopeId| Some(self.scopes.items[scope.0.checked_sub(1)? as usize]);
+        std::iter::successors(link(scope), move |&(outer, _)| link(outer)).map(|(_, label)| label)
+    }
+
+    /// The GPU that a process calls `id`.
+    pub(crate) fn gpu(&mut self, process: usize, id: u32) -> usize {
+        if let Some(&gpu) = self.processes[process].gpus.get(&id) {
+            return gpu;
+        }
+        let is_free = |&number: &u32| self.gpus.iter().all(|gpu| gpu.number != number);
+        let number = std::iter::once(id).chain(0..).find(is_free).unwrap_or(id);
+        self.gpus.push(Gpu { number, device: None, alias: None });
+        self.processes[process].gpus.insert(id, self.gpus.len() - 1);
+        self.gpus.len() - 1
+    }
+
+    /// Processes number GPUs as `CUDA_VISIBLE_DEVICES` has them, so only the UUID tells them apart.
+    pub(crate) fn describe_gpu(&mut self, process: usize, device: &Device) {
+        let is_same =
+            |gpu: &Gpu| gpu.device.as_ref().is_some_and(|known| known.uuid == device.uuid);
+        if let Some(gpu) = self.gpus.iter().position(is_same) {
+            self.processes[process].gpus.insert(device.id, gpu);
+        } else {
+            let gpu = self.gpu(process, device.id);
+            self.gpus[gpu].device = Some(device.clone());
+        }
+    }
+
+    /// Gives each GPU the name that a process gave it, which may have come before CUDA started.
+    pub(crate) fn apply_aliases(&mut self) {
+        for process in &self.processes {
+            for (&id, &gpu) in &process.gpus {
+                if let Some(alias) = process.names.get(&(Object::DEVICE, id)) {
+                    self.gpus[gpu].alias = Some(alias.clone());
+                }
+            }
+        }
+    }
+
+    pub(crate) fn runs(&self) -> Vec<Run> {
+        let launchers = self
+            .processes
+            .iter()
+            .filter(|process| process.is_launcher && !process.command.is_empty());
+        launchers
+            .map(|launcher| Run {
+                command: launcher.command.clone(),
+                duration: launcher.exit.map(|exit| exit.time.saturating_sub(launcher.start)),
+                exit: launcher.exit,
+            })
+            .collect()
+    }
+}

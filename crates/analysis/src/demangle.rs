@@ -1,0 +1,44 @@
+//! C++ names from their mangled form.
+
+use std::fmt;
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+
+/// CUTLASS nests its templates far deeper than the library allows by default.
+const DEEPEST: u32 = 400;
+/// Back-references let a short name expand exponentially.
+const LONGEST: usize = 1 << 18;
+
+/// The demangled name, or `name` itself if it is not a C++ name that can be read.
+pub(crate) fn demangle(name: &str) -> String {
+    let parse =
+        || Symbol::new_with_options(name, &ParseOptions::default().recursion_limit(DEEPEST)).ok();
+    let mut text = Bounded(String::new());
+    let options = DemangleOptions::new().recursion_limit(DEEPEST);
+    // The check matters: to the library, a kernel called `f` is the type `float`.
+    let read = name.starts_with("_Z")
+        && parse().is_some_and(|symbol| symbol.structured_demangle(&mut text, &options).is_ok());
+    if read { text.0 } else { name.to_owned() }
+}
+
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > LONGEST { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::demangle;
+
+    #[test]
+    fn cpp_names_are_demangled_and_others_are_kept() {
+        assert_eq!(demangle("_Z4tickPi"), "tick(int*)");
+        for name in ["f", "triton_poi_fused_0", "_Z", "_Z99x", ""] {
+            assert_eq!(demangle(name), name);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Narrowing a trace to what was asked about.
+
+use regex_lite::Regex;
+use rustc_hash::FxHashMap;
+
+use crate::catalog::{Catalog, NameId, ScopeId};
+use crate::trace::{Context, GpuWork, Host, HostEvent, Interval, Observer};
+
+/// Conditions that an event must all meet.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// Found in the name of a kernel, a kind of copy or an API function.
+    pub name: Option<Regex>,
+    /// Found in the name of a range that the event is under, given as `domain:name` in a domain.
+    pub range: Option<Regex>,
+    /// The event starts at this time or later.
+    pub from: Option<u64>,
+    /// The event starts before this time.
+    pub to: Option<u64>,
+    /// The event is from one of these processes, if any are given.
+    pub pids: Vec<u32>,
+    /// GPU work is on one of these GPUs, if any are given.
+    pub gpus: Vec<u32>,
+}
+
+impl Filter {
+    /// Whether it lets everything through.
+    pub fn is_empty(&self) -> bool {
+        let Self { name, range, from, to, pids, gpus } = self;
+        name.is_none()
+            && range.is_none()
+            && from.is_none()
+            && to.is_none()
+            && pids.is_empty()
+            && gpus.is_empty()
+    }
+}
+
+/// An observer that sees only what a filter lets through.
+pub(crate) struct Filtered<'a, O> {
+    pub(crate) inner: O,
+    filter: &'a Filter,
+    is_empty: bool,
+    names: FxHashMap<NameId, bool>,
+    scopes: FxHashMap<ScopeId, bool>,
+}
+
+impl<'a, O> Filtered<'a, O> {
+    pub(crate) fn new(filter: &'a Filter, inner: O) -> Self {
+        Self {
+            inner,
+            filter,
+            is_empty: filter.is_empty(),
+            names: FxHashMap::default(),
+            scopes: FxHashMap::default(),
+        }
+    }
+
+    fn admits_name(&mut self, catalog: &Catalog, name: NameId) -> bool {
+        let pattern = self.filter.name.as_ref();
+        pattern.is_none_or(|pattern| {
+            *self.names.entry(name).or_insert_with(|| pattern.is_match(catalog.name(name)))
+        })
+    }
+
+    fn admits(
+        &mut self,
+        catalog: &Catalog,
+        process: usize,
+        time: Option<Interval>,
+        context: Context,
+    ) -> bool {
+        let Filter { range, from, to, pids, .. } = self.filter;
+        let mut is_under = |pattern: &Regex, scope| {
+            let matches = || {
+                catalog
+                    .labels(scope)
+                    .any(|label| pattern.is_match(&catalog.label(label).to_string()))
+            };
+            *self.scopes.entry(scope).or_insert_with(matches)
+        };
+        (pids.is_empty() || pids.contains(&catalog.processes[process].pid))
+            && from.is_none_or(|from| time.is_some_and(|time| time.start >= from))
+            && to.is_none_or(|to| time.is_some_and(|time| time.start < to))
+            && range.as_ref().is_none_or(|pattern| {
+                is_under(pattern, context.own) || is_under(pattern, context.inferred)
+            })
+    }
+
+    fn admits_work(&mut self, catalog: &Catalog, work: &GpuWork) -> bool {
+        (self.filter.gpus.is_empty() || self.filter.gpus.contains(&catalog.gpus[work.gpu].number))
+            && self.admits_name(catalog, work.name)
+            && self.admits(catalog, work.process, work.time, work.context())
+    }
+
+    fn admits_host(&mut self, catalog: &Catalog, event: &HostEvent) -> bool {
+        let named = match event.what {
+            Host::Call { function, .. } => self.admits_name(catalog, function),
+            Host::Range(_) => true,
+            Host::Mark(_) | Host::Allocation { .. } => self.filter.name.is_none(),
+        };
+        named && self.admits(catalog, event.process, event.time, event.context)
+    }
+}
+
+impl<O: Observer> Observer for Filtered<'_, O> {
+    const NEEDS_ORIGINS: bool = O::NEEDS_ORIGINS;
+
+    #[inline]
+    fn work(&mut self, catalog: &Catalog, work: &GpuWork) {
+        if self.is_empty || self.admits_work(catalog, work) {
+            self.inner.work(catalog, work);
+        }
+    }
+
+    #[inline]
+    fn host(&mut self, catalog: &Catalog, event: &HostEvent) {
+        if self.is_empty || self.admits_host(catalog, event) {
+            self.inner.host(catalog, event);
+        }
+    }
+
+    fn advance(&mut self, catalog: &Catalog, time: u64) -> bool {
+        self.inner.advance(catalog, time)
+    }
+}

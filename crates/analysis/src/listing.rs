@@ -1,0 +1,115 @@
+//! The GPU's work, launch by launch in the order that it started.
+
+use warplight_format::Object;
+
+use crate::catalog::{Catalog, Label};
+use crate::filter::{Filter, Filtered};
+use crate::trace::{Detail, GpuWork, HostEvent, Interval, Observer, Trace};
+
+/// A kernel, a copy or a memset.
+#[derive(Clone, Debug)]
+pub struct Launch<'a> {
+    /// The kernel's demangled name, or the kind of copy.
+    pub name: &'a str,
+    /// What else is known of it.
+    pub detail: Detail,
+    /// When it ran, if that was measured.
+    pub time: Option<Interval>,
+    /// Its process.
+    pub pid: u32,
+    /// Its GPU's number.
+    pub gpu: u32,
+    /// Its stream.
+    pub stream: u32,
+    /// The name that the program gave the stream.
+    pub stream_name: Option<&'a str>,
+    /// The graph that it is a node of.
+    pub graph: Option<u32>,
+    /// The API function that launched it.
+    pub function: Option<&'a str>,
+    /// The thread that called that.
+    pub thread: Option<u32>,
+    /// The name that the program gave the thread.
+    pub thread_name: Option<&'a str>,
+    /// The ranges that it was launched under, outermost first.
+    pub ranges: Vec<Label>,
+    /// Whether some of those were another thread's.
+    pub inferred: bool,
+}
+
+impl<'a> Launch<'a> {
+    pub(crate) fn new(catalog: &'a Catalog, work: &GpuWork) -> Self {
+        let process = &catalog.processes[work.process];
+        let name_of = |object, id| process.names.get(&(object, id)).map(String::as_str);
+        let (context, thread) = (work.context(), work.origin.map(|origin| origin.thread));
+        let labels = catalog.labels(context.own).chain(catalog.labels(context.inferred));
+        let mut ranges: Vec<_> = labels.map(|label| catalog.label(label)).collect();
+        ranges.reverse();
+        Self {
+            name: catalog.name(work.name),
+            detail: work.detail,
+            time: work.time,
+            pid: process.pid,
+            gpu: catalog.gpus[work.gpu].number,
+            stream: work.stream,
+            stream_name: name_of(Object::STREAM, work.stream),
+            graph: (work.graph != 0).then_some(work.graph),
+            function: work.origin.map(|origin| catalog.name(origin.function)),
+            thread,
+            thread_name: thread.and_then(|thread| name_of(Object::THREAD, thread)),
+            ranges,
+            inferred: catalog.labels(context.inferred).next().is_some(),
+        }
+    }
+}
+
+impl Trace {
+    /// Visits each launch in the order of their starts, and stops at the first error. One with no
+    /// time comes about where it was recorded.
+    pub fn list<E>(
+        &self,
+        filter: &Filter,
+        visit: impl FnMut(&Launch<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut sorter = Filtered::new(
+            filter,
+            Sorter { waiting: Vec::new(), kept: 0, latest: 0, visit, result: Ok(()) },
+        );
+        self.replay(&mut sorter);
+        sorter.inner.result
+    }
+}
+
+struct Sorter<F, E> {
+    waiting: Vec<(u64, GpuWork)>,
+    /// How many were left waiting by the last release. Sorting is put off until there are twice
+    /// as many, or a long wait would make it quadratic.
+    kept: usize,
+    latest: u64,
+    visit: F,
+    result: Result<(), E>,
+}
+
+impl<F: FnMut(&Launch<'_>) -> Result<(), E>, E> Observer for Sorter<F, E> {
+    const NEEDS_ORIGINS: bool = true;
+
+    fn work(&mut self, _: &Catalog, work: &GpuWork) {
+        self.latest = self.latest.max(work.time.map_or(0, |time| time.start));
+        self.waiting.push((work.time.map_or(self.latest, |time| time.start), *work));
+    }
+
+    fn host(&mut self, _: &Catalog, _: &HostEvent) {}
+
+    fn advance(&mut self, catalog: &Catalog, time: u64) -> bool {
+        if self.waiting.len() >= 2 * self.kept || time == u64::MAX {
+            self.waiting.sort_by_key(|&(start, _)| start);
+            let ready = self.waiting.partition_point(|&(start, _)| start <= time);
+            self.result = self
+                .waiting
+                .drain(..ready)
+                .try_for_each(|(_, work)| (self.visit)(&Launch::new(catalog, &work)));
+            self.kept = self.waiting.len();
+        }
+        self.result.is_ok()
+    }
+}

@@ -1,0 +1,58 @@
+//! What a replay comes across that may be a problem.
+
+use std::collections::BTreeMap;
+
+use warplight_format::{Corrupt, Diagnosis, Events, FailedLaunch, Incident, IncidentKind};
+
+#[derive(Default)]
+pub(crate) struct Evidence {
+    /// The input and offset of each segment that could not be read.
+    pub(super) corrupt: Vec<(usize, u64, Corrupt)>,
+    /// By kind, process and detail.
+    pub(super) incidents: BTreeMap<(IncidentKind, usize, String), Incident>,
+    pub(super) failed_launches: Vec<FailedLaunch>,
+    pub(super) diagnoses: Vec<Diagnosis>,
+    pub(super) unknown: u64,
+    /// How much finished GPU work has no time.
+    pub(crate) untimed: u64,
+}
+
+/// Enough to have an example of each error.
+const MOST_FAILED_LAUNCHES: usize = 1024;
+
+impl Evidence {
+    pub(crate) fn add_segment(
+        &mut self,
+        input: usize,
+        process: usize,
+        offset: u64,
+        events: Result<&Events, Corrupt>,
+    ) {
+        let events = match events {
+            Ok(events) => events,
+            Err(reason) => return self.corrupt.push((input, offset, reason)),
+        };
+        self.unknown += events.unknown;
+        self.diagnoses.extend_from_slice(&events.diagnoses);
+        for launch in &events.failed_launches {
+            if self.failed_launches.len() < MOST_FAILED_LAUNCHES
+                && !self.failed_launches.contains(launch)
+            {
+                self.failed_launches.push(launch.clone());
+            }
+        }
+        for incident in &events.incidents {
+            let entry = self.incidents.entry((incident.kind, process, incident.detail.clone()));
+            let add = |known: &mut Incident| {
+                if incident.kind == IncidentKind::DROPPED {
+                    known.number = known.number.saturating_add(incident.number);
+                }
+            };
+            entry.and_modify(add).or_insert_with(|| incident.clone());
+        }
+    }
+
+    pub(crate) fn incidents(&self) -> impl Iterator<Item = &Incident> {
+        self.incidents.values()
+    }
+}

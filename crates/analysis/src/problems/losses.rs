@@ -1,0 +1,197 @@
+//! Every way in which a recording can lack something.
+
+use warplight_format::{Incident, IncidentKind};
+
+use super::Severity::{Note, Warning};
+use super::{Evidence, Problem, counted};
+use crate::catalog::{Catalog, Process};
+use crate::summary::Unfinished;
+use crate::trace::Trace;
+
+pub(super) const NOT_TRACED: &str = "not-traced";
+
+pub(super) fn find(
+    trace: &Trace,
+    catalog: &Catalog,
+    evidence: &Evidence,
+    unfinished: &[Unfinished],
+) -> Vec<Problem> {
+    let mut found = Found::default();
+    in_files(&mut found, trace, evidence);
+    in_writers(&mut found, trace, catalog);
+    in_incidents(&mut found, catalog, evidence);
+
+    let in_flight = unfinished.iter().map(|work| {
+        let range = work.range.as_ref().map(|range| format!(", under {range}")).unwrap_or_default();
+        format!(
+            "{} × {} on stream {} of process {}{range}",
+            work.calls, work.name, work.stream, work.pid
+        )
+    });
+    found.add_if_any(
+        Problem::new("unfinished-work", Warning, "The program ended with GPU work in flight, which is counted but has no time.")
+            .fix("If a GPU fault is not the cause, call cudaDeviceSynchronize() before the program exits."),
+        in_flight,
+    );
+    if evidence.untimed > 0 {
+        let launches = counted(evidence.untimed, "launch", "launches");
+        let message = format!(
+            "CUPTI gave no time, or an impossible one, for {launches}: counted, but left out of the totals."
+        );
+        found.0.push(
+            Problem::new("missing-times", Warning, message)
+                .fix("A GPU fault causes this, and so can an old driver or CUPTI under WSL."),
+        );
+    }
+    if evidence.unknown > 0 {
+        let message = format!(
+            "Skipped {} of a kind that this warplight does not know.",
+            counted(evidence.unknown, "event", "events")
+        );
+        found.0.push(
+            Problem::new("unknown-events", Warning, message).fix("Upgrade warplight to see them."),
+        );
+    }
+    found.0
+}
+
+#[derive(Default)]
+struct Found(Vec<Problem>);
+
+impl Found {
+    fn add_if_any(&mut self, problem: Problem, evidence: impl IntoIterator<Item = String>) {
+        let problem = problem.evidence(evidence);
+        self.0.extend((!problem.evidence.is_empty()).then_some(problem));
+    }
+}
+
+fn in_files(found: &mut Found, trace: &Trace, evidence: &Evidence) {
+    let gaps = |at_end| {
+        trace.inputs.iter().flat_map(move |input| {
+            let gaps = input.recording.gaps().filter(move |gap| gap.at_end == at_end);
+            gaps.map(|gap| {
+                format!(
+                    "{}: {} at offset {} cannot be read",
+                    input.name,
+                    counted(gap.length, "byte", "bytes"),
+                    gap.offset
+                )
+            })
+        })
+    };
+    found.add_if_any(
+        Problem::new("truncated", Warning, "The recording is cut off. What came before the cut is shown.")
+            .fix("If the file was copied, copy it again; if the disk filled up, make room and run again."),
+        gaps(true),
+    );
+    let corrupt = evidence.corrupt.iter().map(|(input, offset, reason)| {
+        format!(
+            "{}: the segment at offset {offset} was skipped, as {reason}",
+            trace.inputs[*input].name
+        )
+    });
+    found.add_if_any(
+        Problem::new("damaged", Warning, "Part of the recording is damaged. The rest is shown.")
+            .fix("If the file was copied, copy it again."),
+        gaps(false).chain(corrupt),
+    );
+}
+
+fn in_writers(found: &mut Found, trace: &Trace, catalog: &Catalog) {
+    let writers = || trace.schedule.writers.iter().zip(&catalog.processes);
+    let missing = writers().filter(|(writer, _)| writer.missing_segments > 0);
+    found.add_if_any(
+        Problem::new("missing-segments", Warning, "Some of what was recorded is not in the file."),
+        missing.map(|(writer, process)| {
+            format!(
+                "{} of {}",
+                counted(writer.missing_segments, "segment", "segments"),
+                describe(process)
+            )
+        }),
+    );
+    found.add_if_any(
+        Problem::new("no-end-marker", Warning, "The recording has no orderly end for these processes, so their last work may be missing.")
+            .fix("A process that is killed, crashes, calls _exit or exec, or is still running leaves none."),
+        writers().filter(|(writer, _)| !writer.ended).map(|(_, process)| describe(process)),
+    );
+    found.add_if_any(
+        Problem::new(
+            "clock-step",
+            Warning,
+            "The system's clock was set during the run, so times near that moment may be wrong.",
+        ),
+        writers().filter(|(writer, _)| writer.clock_stepped).map(|(_, process)| describe(process)),
+    );
+}
+
+fn in_incidents(found: &mut Found, catalog: &Catalog, evidence: &Evidence) {
+    let lines = |kinds: &'static [IncidentKind]| {
+        let incidents = evidence.incidents.iter().filter(|((kind, ..), _)| kinds.contains(kind));
+        incidents.map(|((_, process, _), incident)| {
+            format!("{}: {}", describe(&catalog.processes[*process]), tell(incident))
+        })
+    };
+    found.add_if_any(
+        Problem::new(
+            "dropped-records",
+            Warning,
+            "Records were dropped, so counts and totals are too low.",
+        )
+        .fix("Record to a faster disk with room on it, and without --api all."),
+        lines(&[IncidentKind::DROPPED]),
+    );
+    found.add_if_any(
+        Problem::new(NOT_TRACED, Warning, "CUPTI could not trace all of the program."),
+        lines(&[IncidentKind::NO_CUPTI, IncidentKind::CUPTI_FAILED]),
+    );
+    found.add_if_any(
+        Problem::new("other-profiler", Warning, "Another user of CUPTI in the program may have taken some of the records.")
+            .fix("Turn off torch.profiler or any other profiler inside the program, or give --cupti the copy that it loads."),
+        lines(&[IncidentKind::BUFFERS_KEPT, IncidentKind::SECOND_CUPTI]),
+    );
+    found.add_if_any(
+        Problem::new("agent-panicked", Warning, "warplight hit a bug of its own while recording.")
+            .fix("Please report it, with this recording."),
+        lines(&[IncidentKind::AGENT_PANICKED]),
+    );
+    found.add_if_any(
+        Problem::new(
+            "cupti-overruled",
+            Note,
+            "--cupti was ignored: the program had loaded its own copy, and two would conflict.",
+        ),
+        lines(&[IncidentKind::CUPTI_OVERRULED]),
+    );
+    let unknown = evidence.incidents().filter(|incident| incident.kind.name() == "unknown");
+    found.add_if_any(
+        Problem::new(
+            "unknown-incident",
+            Warning,
+            "Something went wrong that this warplight has no name for.",
+        )
+        .fix("Upgrade warplight."),
+        unknown.map(tell),
+    );
+}
+
+fn tell(Incident { kind, number, detail }: &Incident) -> String {
+    match *kind {
+        IncidentKind::DROPPED => format!("{number} dropped, because {detail}"),
+        IncidentKind::NO_CUPTI => "found no usable CUPTI".to_owned(),
+        IncidentKind::CUPTI_FAILED => format!("{detail} failed with result {number}"),
+        IncidentKind::BUFFERS_KEPT => {
+            format!("{} never came back from CUPTI", counted(*number, "buffer", "buffers"))
+        }
+        IncidentKind::SECOND_CUPTI => format!("loaded a second copy, {detail}"),
+        _ => detail.clone(),
+    }
+}
+
+fn describe(process: &Process) -> String {
+    let program = process.command.first().and_then(|program| program.rsplit('/').next());
+    match if process.is_launcher { Some("warplight") } else { program } {
+        Some(program) => format!("process {} ({program})", process.pid),
+        None => format!("process {}", process.pid),
+    }
+}

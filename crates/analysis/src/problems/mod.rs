@@ -1,0 +1,97 @@
+//! What went wrong, in the program or in its recording, said so that a person can act on it.
+
+mod evidence;
+mod failures;
+mod losses;
+
+use crate::catalog::Catalog;
+use crate::summary::Unfinished;
+use crate::trace::Trace;
+pub(crate) use evidence::Evidence;
+pub(crate) use failures::FailedCalls;
+
+/// No problem lists more evidence than this.
+const MOST_EVIDENCE: usize = 6;
+
+/// How much a problem matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// The program did not do what it meant to, or could not be profiled.
+    Error,
+    /// Something may be missing from the recording.
+    Warning,
+    /// Nothing is missing, but the user may not expect this.
+    Note,
+}
+
+/// Something that the user should know before trusting the numbers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    /// A stable name for the kind of problem.
+    pub id: String,
+    /// How much it matters.
+    pub severity: Severity,
+    /// What happened.
+    pub message: String,
+    /// What shows it.
+    pub evidence: Vec<String>,
+    /// What to do next.
+    pub fix: Option<String>,
+}
+
+impl Problem {
+    fn new(id: &str, severity: Severity, message: impl Into<String>) -> Self {
+        Self {
+            id: id.to_owned(),
+            severity,
+            message: message.into(),
+            evidence: Vec::new(),
+            fix: None,
+        }
+    }
+
+    fn evidence(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+        self.evidence.extend(lines);
+        if self.evidence.len() > MOST_EVIDENCE {
+            let more = self.evidence.drain(MOST_EVIDENCE - 1..).count();
+            self.evidence.push(format!("and {more} more"));
+        }
+        self
+    }
+
+    fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+}
+
+/// Whether the trace is complete, and its problems, the gravest first.
+pub(crate) fn find(
+    trace: &Trace,
+    catalog: &Catalog,
+    evidence: &Evidence,
+    failed: &FailedCalls,
+    unfinished: &[Unfinished],
+) -> (bool, Vec<Problem>) {
+    let mut losses = losses::find(trace, catalog, evidence, unfinished);
+    let complete = losses.iter().all(|problem| problem.severity == Severity::Note);
+
+    // A diagnosis was made on the machine itself, and says the same as these with the cure.
+    if !evidence.diagnoses.is_empty() {
+        losses.retain(|problem| problem.id != losses::NOT_TRACED);
+    }
+    let diagnoses = evidence.diagnoses.iter().map(|diagnosis| {
+        let lines = diagnosis.evidence.lines().map(str::to_owned);
+        Problem::new(&diagnosis.id, Severity::Error, &diagnosis.message)
+            .evidence(lines)
+            .fix(&diagnosis.fix)
+    });
+    let mut problems: Vec<_> =
+        failed.explain(catalog, evidence).into_iter().chain(diagnoses).chain(losses).collect();
+    problems.sort_by_key(|problem| problem.severity);
+    (complete, problems)
+}
+
+/// "1 kernel", "2 kernels".
+fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}

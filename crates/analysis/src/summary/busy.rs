@@ -1,0 +1,78 @@
+//! How long a GPU had any work running: the length of a union of intervals.
+
+use crate::trace::Interval;
+
+#[derive(Default)]
+pub(super) struct Busy {
+    /// Those that later work may still overlap.
+    recent: Vec<Interval>,
+    /// How many were left by the last merge. The next waits for twice as many, to stay linear.
+    kept: usize,
+    settled: u64,
+    extent: Option<Interval>,
+}
+
+impl Busy {
+    pub(super) fn add(&mut self, interval: Interval) {
+        self.recent.push(interval);
+    }
+
+    /// No later interval starts before `time`.
+    pub(super) fn advance(&mut self, time: u64) {
+        if self.recent.len() < 2 * self.kept && time < u64::MAX {
+            return;
+        }
+        self.recent.sort();
+        self.recent.dedup_by(|next, merged| {
+            let overlaps = next.start <= merged.end;
+            if overlaps {
+                merged.end = merged.end.max(next.end);
+            }
+            overlaps
+        });
+        if let (Some(first), Some(last)) = (self.recent.first(), self.recent.last()) {
+            let known = self.extent.unwrap_or(*first);
+            self.extent = Some(Interval {
+                start: known.start.min(first.start),
+                end: known.end.max(last.end),
+            });
+        }
+        let over = self.recent.partition_point(|interval| interval.end <= time);
+        self.settled = self
+            .recent
+            .drain(..over)
+            .map(Interval::duration)
+            .fold(self.settled, u64::saturating_add);
+        self.kept = self.recent.len();
+    }
+
+    /// The busy time, and the stretch from the first work to the last.
+    pub(super) fn finish(mut self) -> Option<(u64, Interval)> {
+        self.advance(u64::MAX);
+        Some((self.settled, self.extent?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn the_union_equals_a_count_of_instants(spans in prop::collection::vec((0..500u64, 0..40u64), 1..60)) {
+            let mut busy = Busy::default();
+            for (index, &(start, length)) in spans.iter().enumerate() {
+                busy.advance(spans[index..].iter().map(|&(start, _)| start).min().unwrap());
+                busy.add(Interval { start, end: start + length });
+            }
+            let instants: HashSet<_> = spans.iter().flat_map(|&(start, length)| start..start + length).collect();
+            let start = spans.iter().map(|span| span.0).min().unwrap();
+            let end = spans.iter().map(|span| span.0 + span.1).max().unwrap();
+            prop_assert_eq!(busy.finish(), Some((instants.len() as u64, Interval { start, end })));
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The count, total and quartiles of a series of durations.
+
+use hdrhistogram::Histogram;
+
+/// Quartiles are exact for up to this many durations, and within 0.1% beyond.
+pub const EXACT_UP_TO: usize = 100_000;
+
+/// How often something happened and how long it took, in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Timing {
+    /// How often, whether or not it was timed.
+    pub calls: u64,
+    /// How many of those have no time.
+    pub untimed: u64,
+    /// The times, if there are any.
+    pub times: Option<Times>,
+}
+
+/// The durations that were measured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Times {
+    /// Their sum.
+    pub total: u64,
+    /// The shortest.
+    pub min: u64,
+    /// The lower quartile.
+    pub lower: u64,
+    /// The median.
+    pub median: u64,
+    /// The upper quartile.
+    pub upper: u64,
+    /// The longest.
+    pub max: u64,
+    /// Whether the quartiles are exact.
+    pub exact: bool,
+}
+
+impl Timing {
+    /// The sum of the times, counting what has none as nothing.
+    pub fn total(&self) -> u64 {
+        self.times.map_or(0, |times| times.total)
+    }
+
+    /// Half the distance between the quartiles, as a fraction of the median. It takes two times.
+    pub fn spread(&self) -> Option<f64> {
+        let times = self.times.filter(|times| self.calls - self.untimed > 1 && times.median > 0)?;
+        Some((times.upper - times.lower) as f64 / 2.0 / times.median as f64)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Durations {
+    untimed: u64,
+    total: u64,
+    samples: Vec<u64>,
+    /// Takes over from `samples`, with the exact extremes, which it would round.
+    overflow: Option<Box<(Histogram<u64>, u64, u64)>>,
+}
+
+impl Durations {
+    #[inline]
+    pub(super) fn add(&mut self, duration: Option<u64>) {
+        let Some(duration) = duration else { return self.untimed += 1 };
+        self.total = self.total.saturating_add(duration);
+        match &mut self.overflow {
+            Some(overflow) => {
+                let (histogram, min, max) = &mut **overflow;
+                if histogram.record(duration).is_err() {
+                    histogram.saturating_record(duration);
+                }
+                (*min, *max) = (duration.min(*min), duration.max(*max));
+            }
+            None if self.samples.len() < EXACT_UP_TO => self.samples.push(duration),
+            None => self.spill(duration),
+        }
+    }
+
+    #[cold]
+    fn spill(&mut self, duration: u64) {
+        let histogram =
+            Histogram::new(3).expect("three significant figures are within the allowed range");
+        let (total, samples) = (self.total, std::mem::take(&mut self.samples));
+        self.overflow = Some(Box::new((histogram, u64::MAX, 0)));
+        samples.into_iter().chain([duration]).for_each(|duration| self.add(Some(duration)));
+        self.total = total;
+    }
+
+    pub(super) fn finish(self) -> Timing {
+        let Self { untimed, total, mut samples, overflow } = self;
+        let (timed, times) = if let Some(overflow) = overflow {
+            let (histogram, min, max) = *overflow;
+            let at = |quantile| {
+                histogram.median_equivalent(histogram.value_at_quantile(quantile)).clamp(min, max)
+            };
+            (
+                histogram.len(),
+                Some(Times {
+                    total,
+                    min,
+                    lower: at(0.25),
+                    median: at(0.5),
+                    upper: at(0.75),
+                    max,
+                    exact: false,
+                }),
+            )
+        } else {
+            samples.sort_unstable();
+            let times = (!samples.is_empty()).then(|| {
+                let [min, lower, median, upper, max] =
+                    [0, 1, 2, 3, 4].map(|quarters| quartile(&samples, quarters));
+                Times { total, min, lower, median, upper, max, exact: true }
+            });
+            (samples.len() as u64, times)
+        };
+        Timing { calls: timed + untimed, untimed, times }
+    }
+}
+
+/// Interpolates between neighbours, as NumPy does.
+fn quartile(sorted: &[u64], quarters: usize) -> u64 {
+    let position = (sorted.len() - 1) * quarters;
+    let (below, above) = (sorted[position / 4], sorted[position.div_ceil(4)]);
+    below + (u128::from(above - below) * (position % 4) as u128 / 4) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn timing(durations: impl IntoIterator<Item = Option<u64>>) -> Timing {
+        let mut all = Durations::default();
+        durations.into_iter().for_each(|duration| all.add(duration));
+        all.finish()
+    }
+
+    #[test]
+    fn counts_survive_where_times_do_not() {
+        assert_eq!(timing([None, None]), Timing { calls: 2, untimed: 2, times: None });
+        let times =
+            Times { total: 100, min: 10, lower: 17, median: 25, upper: 32, max: 40, exact: true };
+        assert_eq!(
+            timing([Some(40), None, Some(10), Some(30), Some(20)]),
+            Timing { calls: 5, untimed: 1, times: Some(times) }
+        );
+    }
+
+    #[test]
+    fn beyond_the_limit_only_the_quartiles_are_rounded() {
+        assert!(timing((0..EXACT_UP_TO as u64).map(Some)).times.unwrap().exact);
+        let many = timing((1..=300_001).map(Some));
+        let times = many.times.unwrap();
+        assert_eq!(
+            (many.calls, times.total, times.min, times.max, times.exact),
+            (300_001, 300_001 * 150_001, 1, 300_001, false)
+        );
+        assert!(times.median.abs_diff(150_001) <= 150);
+    }
+}

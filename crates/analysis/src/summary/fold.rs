@@ -1,0 +1,282 @@
+//! Folding a trace into its summary.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use warplight_format::{CallClass, CopyKind, MemoryKind};
+
+use super::busy::Busy;
+use super::durations::Durations;
+use super::*;
+use crate::catalog::{Catalog, LabelId, NameId};
+use crate::filter::{Filter, Filtered};
+use crate::problems::{self, FailedCalls};
+use crate::trace::{Context, Detail, GpuWork, Host, HostEvent, Observer, Trace};
+
+/// `cudaErrorNotReady`: the answer to a query, and no failure.
+const NOT_READY: u32 = 600;
+
+#[derive(Default)]
+struct Fold {
+    gpu_time: u64,
+    busy: Vec<Busy>,
+    kernels: FxHashMap<NameId, Durations>,
+    /// With their bytes.
+    transfers: BTreeMap<CopyKind, (Durations, u64)>,
+    /// With their failures.
+    calls: FxHashMap<NameId, (Durations, u64)>,
+    ranges: FxHashMap<LabelId, Durations>,
+    under: FxHashMap<Context, WorkTotal>,
+    marks: FxHashMap<LabelId, u64>,
+    allocations: BTreeMap<MemoryKind, AllocationRow>,
+    /// By process, stream, name and context.
+    unfinished: FxHashMap<(usize, u32, NameId, Context), u64>,
+    syncs: (u64, u64),
+    failed: FailedCalls,
+}
+
+impl WorkTotal {
+    fn add(&mut self, other: Self) {
+        *self = Self {
+            time: self.time.saturating_add(other.time),
+            kernels: self.kernels + other.kernels,
+        };
+    }
+}
+
+impl Observer for Fold {
+    const NEEDS_ORIGINS: bool = false;
+
+    #[inline]
+    fn work(&mut self, _: &Catalog, work: &GpuWork) {
+        let duration = work.time.map(Interval::duration);
+        match work.detail {
+            Detail::Kernel(_) => self.kernels.entry(work.name).or_default().add(duration),
+            Detail::Transfer { kind, bytes, .. } => {
+                let (durations, total) = self.transfers.entry(kind).or_default();
+                durations.add(duration);
+                *total = total.saturating_add(bytes);
+            }
+        }
+        let time = duration.unwrap_or_default();
+        self.gpu_time = self.gpu_time.saturating_add(time);
+        if let Some(interval) = work.time {
+            self.busy.resize_with(self.busy.len().max(work.gpu + 1), Busy::default);
+            self.busy[work.gpu].add(interval);
+        }
+        if work.context() != Context::default() {
+            let kernels = matches!(work.detail, Detail::Kernel(_)).into();
+            self.under.entry(work.context()).or_default().add(WorkTotal { time, kernels });
+        }
+        if work.unfinished {
+            *self
+                .unfinished
+                .entry((work.process, work.stream, work.name, work.context()))
+                .or_default() += 1;
+        }
+    }
+
+    #[inline]
+    fn host(&mut self, _: &Catalog, event: &HostEvent) {
+        let duration = event.time.map(Interval::duration);
+        match event.what {
+            Host::Call { function, class, result } => {
+                let (durations, failures) = self.calls.entry(function).or_default();
+                durations.add(duration);
+                if result != 0 && result != NOT_READY {
+                    *failures += 1;
+                    self.failed.add(function, class, result);
+                }
+                if class == CallClass::SYNC {
+                    self.syncs = (
+                        self.syncs.0 + 1,
+                        self.syncs.1.saturating_add(duration.unwrap_or_default()),
+                    );
+                }
+            }
+            Host::Range(label) => self.ranges.entry(label).or_default().add(duration),
+            Host::Mark(label) => *self.marks.entry(label).or_default() += 1,
+            Host::Allocation { memory, bytes } => {
+                let row = self.allocations.entry(memory).or_insert(AllocationRow {
+                    memory,
+                    calls: 0,
+                    bytes: 0,
+                });
+                (row.calls, row.bytes) = (row.calls + 1, row.bytes.saturating_add(bytes));
+            }
+        }
+    }
+
+    fn advance(&mut self, _: &Catalog, time: u64) -> bool {
+        self.busy.iter_mut().for_each(|busy| busy.advance(time));
+        true
+    }
+}
+
+impl Trace {
+    /// Summarises what `filter` lets through.
+    pub fn summarise(&self, filter: &Filter) -> Summary {
+        let mut fold = Filtered::new(filter, Fold::default());
+        let (catalog, evidence) = self.replay(&mut fold);
+        let fold = fold.inner;
+
+        let unfinished = unfinished(&catalog, fold.unfinished);
+        let (complete, problems) =
+            problems::find(self, &catalog, &evidence, &fold.failed, &unfinished);
+        let runs = catalog.runs();
+        let run_time = if let [run] = runs.as_slice() { run.duration } else { None };
+
+        let mut ranges = ranges(&catalog, fold.ranges, &fold.under, fold.gpu_time);
+        if filter.name.is_some() || !filter.gpus.is_empty() {
+            ranges.retain(|range| range.work != WorkTotal::default());
+        }
+        let mut marks: Vec<_> =
+            fold.marks.into_iter().map(|(label, count)| (catalog.label(label), count)).collect();
+        marks.sort_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0)));
+
+        Summary {
+            complete,
+            filtered: !filter.is_empty(),
+            problems,
+            incidents: evidence.incidents().cloned().collect(),
+            gpus: gpus(&catalog, fold.busy, run_time),
+            kernels: kernels(&catalog, fold.kernels, fold.gpu_time),
+            transfers: transfers(fold.transfers, fold.gpu_time),
+            calls: calls(&catalog, fold.calls),
+            ranges,
+            marks,
+            allocations: fold.allocations.into_values().collect(),
+            unfinished,
+            syncs: fold.syncs,
+            runs,
+            processes: catalog
+                .processes
+                .into_iter()
+                .filter(|process| !process.is_launcher)
+                .collect(),
+        }
+    }
+}
+
+fn ratio(part: u64, whole: u64) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
+}
+
+fn share(timing: &Timing, whole: u64) -> Option<f64> {
+    ratio(timing.times?.total, whole)
+}
+
+fn gpus(catalog: &Catalog, busy: Vec<Busy>, run_time: Option<u64>) -> Vec<GpuUse> {
+    let used =
+        catalog.gpus.iter().zip(busy).filter_map(|(gpu, busy)| Some((gpu.clone(), busy.finish()?)));
+    let mut rows: Vec<_> = used
+        .map(|(gpu, (busy, extent))| GpuUse {
+            gpu,
+            busy,
+            extent,
+            share_of_extent: ratio(busy, extent.duration()),
+            share_of_run: run_time.and_then(|run| ratio(busy, run)),
+        })
+        .collect();
+    rows.sort_by_key(|row| row.gpu.number);
+    rows
+}
+
+fn kernels(
+    catalog: &Catalog,
+    kernels: FxHashMap<NameId, Durations>,
+    gpu_time: u64,
+) -> Vec<KernelRow> {
+    let row = |(name, durations): (NameId, Durations)| {
+        let timing = durations.finish();
+        KernelRow { name: catalog.name(name).to_owned(), share: share(&timing, gpu_time), timing }
+    };
+    let mut rows: Vec<_> = kernels.into_iter().map(row).collect();
+    rows.sort_by(|a, b| b.timing.total().cmp(&a.timing.total()).then_with(|| a.name.cmp(&b.name)));
+    rows
+}
+
+fn transfers(transfers: BTreeMap<CopyKind, (Durations, u64)>, gpu_time: u64) -> Vec<TransferRow> {
+    let row = |(kind, (durations, bytes)): (CopyKind, (Durations, u64))| {
+        let timing = durations.finish();
+        let throughput =
+            ratio(bytes, timing.total()).filter(|_| timing.untimed == 0).map(|rate| rate * 1e9);
+        TransferRow { kind, share: share(&timing, gpu_time), timing, bytes, throughput }
+    };
+    let mut rows: Vec<_> = transfers.into_iter().map(row).collect();
+    rows.sort_by_key(|row| Reverse(row.timing.total()));
+    rows
+}
+
+fn calls(catalog: &Catalog, calls: FxHashMap<NameId, (Durations, u64)>) -> Vec<CallRow> {
+    let row = |(name, (durations, failures)): (NameId, (Durations, u64))| CallRow {
+        name: catalog.name(name).to_owned(),
+        timing: durations.finish(),
+        share: None,
+        failures,
+    };
+    let mut rows: Vec<_> = calls.into_iter().map(row).collect();
+    let whole = rows.iter().map(|row| row.timing.total()).fold(0, u64::saturating_add);
+    rows.iter_mut().for_each(|row| row.share = share(&row.timing, whole));
+    rows.sort_by(|a, b| b.timing.total().cmp(&a.timing.total()).then_with(|| a.name.cmp(&b.name)));
+    rows
+}
+
+fn ranges(
+    catalog: &Catalog,
+    ranges: FxHashMap<LabelId, Durations>,
+    under: &FxHashMap<Context, WorkTotal>,
+    gpu_time: u64,
+) -> Vec<RangeRow> {
+    let mut work = FxHashMap::<LabelId, (WorkTotal, WorkTotal)>::default();
+    for (context, &total) in under {
+        for label in catalog.labels(context.own) {
+            work.entry(label).or_default().0.add(total);
+        }
+        for label in catalog
+            .labels(context.inferred)
+            .filter(|&label| catalog.labels(context.own).all(|own| own != label))
+        {
+            let (all, inferred) = work.entry(label).or_default();
+            all.add(total);
+            inferred.add(total);
+        }
+    }
+    let row = |(label, durations): (LabelId, Durations)| {
+        let (work, inferred) = work.get(&label).copied().unwrap_or_default();
+        RangeRow {
+            label: catalog.label(label),
+            timing: durations.finish(),
+            work,
+            inferred,
+            share: ratio(work.time, gpu_time),
+        }
+    };
+    let mut rows: Vec<_> = ranges.into_iter().map(row).collect();
+    let weight = |row: &RangeRow| Reverse((row.work.time, row.timing.total()));
+    rows.sort_by(|a, b| weight(a).cmp(&weight(b)).then_with(|| a.label.cmp(&b.label)));
+    rows
+}
+
+fn unfinished(
+    catalog: &Catalog,
+    counts: FxHashMap<(usize, u32, NameId, Context), u64>,
+) -> Vec<Unfinished> {
+    let row = |((process, stream, name, context), calls): ((usize, u32, NameId, Context), u64)| {
+        Unfinished {
+            pid: catalog.processes[process].pid,
+            stream,
+            name: catalog.name(name).to_owned(),
+            range: catalog
+                .labels(context.own)
+                .chain(catalog.labels(context.inferred))
+                .next()
+                .map(|label| catalog.label(label)),
+            calls,
+        }
+    };
+    let mut rows: Vec<_> = counts.into_iter().map(row).collect();
+    rows.sort();
+    rows
+}

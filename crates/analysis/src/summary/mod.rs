@@ -1,0 +1,158 @@
+//! Where the time went: totals by kernel, copy, API call and range.
+
+mod busy;
+mod durations;
+mod fold;
+
+use warplight_format::{CopyKind, Incident, MemoryKind};
+
+use crate::catalog::{Gpu, Label, Process, Run};
+use crate::problems::Problem;
+use crate::trace::Interval;
+pub use durations::{EXACT_UP_TO, Times, Timing};
+
+/// A trace in a few tables, each with the most time first. Times are nanoseconds.
+#[derive(Clone, Debug)]
+pub struct Summary {
+    /// False if anything may be missing.
+    pub complete: bool,
+    /// Whether a filter left some of the trace out.
+    pub filtered: bool,
+    /// What went wrong in the program or the recording, the gravest first.
+    pub problems: Vec<Problem>,
+    /// What the agents reported going wrong, for the doctor.
+    pub incidents: Vec<Incident>,
+    /// The commands that were profiled.
+    pub runs: Vec<Run>,
+    /// Their processes that used CUDA or NVTX.
+    pub processes: Vec<Process>,
+    /// The GPUs that did work.
+    pub gpus: Vec<GpuUse>,
+    /// By demangled name.
+    pub kernels: Vec<KernelRow>,
+    /// By direction, memsets included.
+    pub transfers: Vec<TransferRow>,
+    /// By function.
+    pub calls: Vec<CallRow>,
+    /// By domain and name.
+    pub ranges: Vec<RangeRow>,
+    /// Each mark, and how often it was made.
+    pub marks: Vec<(Label, u64)>,
+    /// By kind of memory.
+    pub allocations: Vec<AllocationRow>,
+    /// Work that had not ended when its process did.
+    pub unfinished: Vec<Unfinished>,
+    /// The calls that blocked until the GPU caught up: how many, and their total time.
+    pub syncs: (u64, u64),
+}
+
+impl Summary {
+    /// Whether no kernel, copy or memset was recorded.
+    pub fn has_no_gpu_work(&self) -> bool {
+        self.kernels.is_empty() && self.transfers.is_empty()
+    }
+}
+
+/// How much one GPU was used.
+#[derive(Clone, Debug)]
+pub struct GpuUse {
+    /// Which.
+    pub gpu: Gpu,
+    /// The time when at least one kernel, copy or memset was running.
+    pub busy: u64,
+    /// From the start of its first work to the end of its last.
+    pub extent: Interval,
+    /// `busy` as a fraction of `extent`.
+    pub share_of_extent: Option<f64>,
+    /// `busy` as a fraction of the run, if there is one run and it ended.
+    pub share_of_run: Option<f64>,
+}
+
+/// The launches of one kernel.
+#[derive(Clone, Debug)]
+pub struct KernelRow {
+    /// Demangled and whole.
+    pub name: String,
+    /// On the GPU.
+    pub timing: Timing,
+    /// Of the time of all GPU work.
+    pub share: Option<f64>,
+}
+
+/// The copies in one direction.
+#[derive(Clone, Debug)]
+pub struct TransferRow {
+    /// The direction.
+    pub kind: CopyKind,
+    /// On the GPU.
+    pub timing: Timing,
+    /// Of the time of all GPU work.
+    pub share: Option<f64>,
+    /// Moved in all.
+    pub bytes: u64,
+    /// Bytes a second while copying, if all the copies were timed.
+    pub throughput: Option<f64>,
+}
+
+/// The calls of one API function.
+#[derive(Clone, Debug)]
+pub struct CallRow {
+    /// The function.
+    pub name: String,
+    /// On the CPU.
+    pub timing: Timing,
+    /// Of the time in all recorded calls.
+    pub share: Option<f64>,
+    /// How many returned an error.
+    pub failures: u64,
+}
+
+/// The ranges with one name, and the GPU work launched under them or the ranges inside them.
+#[derive(Clone, Debug)]
+pub struct RangeRow {
+    /// The name.
+    pub label: Label,
+    /// On the CPU, from opening to closing.
+    pub timing: Timing,
+    /// All the work.
+    pub work: WorkTotal,
+    /// The part of it that came from another thread, and was inferred to belong here.
+    pub inferred: WorkTotal,
+    /// The work's share of the time of all GPU work.
+    pub share: Option<f64>,
+}
+
+/// An amount of GPU work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct WorkTotal {
+    /// The time of its kernels, copies and memsets.
+    pub time: u64,
+    /// The number of kernels.
+    pub kernels: u64,
+}
+
+/// The allocations of one kind of memory.
+#[derive(Clone, Copy, Debug)]
+pub struct AllocationRow {
+    /// The kind.
+    pub memory: MemoryKind,
+    /// How many.
+    pub calls: u64,
+    /// Their total size, whether or not they were freed.
+    pub bytes: u64,
+}
+
+/// Launches of one kernel that were queued or running when their process ended.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unfinished {
+    /// The process.
+    pub pid: u32,
+    /// The stream.
+    pub stream: u32,
+    /// The kernel's demangled name, or the kind of copy.
+    pub name: String,
+    /// The innermost range that it was launched under.
+    pub range: Option<Label>,
+    /// How many.
+    pub calls: u64,
+}

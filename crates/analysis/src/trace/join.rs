@@ -1,0 +1,55 @@
+//! Matching GPU work to the calls that launched it, when either may be recorded first.
+
+use rustc_hash::FxHashMap;
+use warplight_format::Bounds;
+
+use super::{GpuWork, Origin};
+
+/// One process's calls whose work may still come, and work whose call may.
+#[derive(Default)]
+pub(super) struct Join {
+    origins: FxHashMap<u64, Origin>,
+    waiting: Vec<(u64, GpuWork)>,
+    /// How many origins were left when some were last forgotten.
+    kept: usize,
+}
+
+impl Join {
+    pub(super) fn add_call(&mut self, correlation: u64, origin: Origin) {
+        self.origins.insert(correlation, origin);
+    }
+
+    pub(super) fn origin(&self, correlation: u64) -> Option<Origin> {
+        self.origins.get(&correlation).copied()
+    }
+
+    /// Gives `work` its origin. Returns false if it was kept, to wait for a later segment.
+    pub(super) fn resolve(&mut self, correlation: u64, work: &mut GpuWork, ahead: &Bounds) -> bool {
+        work.origin = self.origin(correlation);
+        let settled =
+            work.origin.is_some() || correlation < ahead.lowest_call || *ahead == Bounds::EMPTY;
+        if !settled {
+            self.waiting.push((correlation, *work));
+        }
+        settled
+    }
+
+    /// After a segment: emits the work that need wait no longer, and forgets spent calls.
+    pub(super) fn settle(&mut self, ahead: &Bounds, mut emit: impl FnMut(&GpuWork)) {
+        for (correlation, mut work) in std::mem::take(&mut self.waiting) {
+            if self.resolve(correlation, &mut work, ahead) {
+                emit(&work);
+            }
+        }
+        // Behind a slow kernel little can be forgotten, and trying each time would be quadratic.
+        if self.origins.len() >= 2 * self.kept {
+            self.origins.retain(|&correlation, _| correlation >= ahead.lowest_work);
+            self.kept = self.origins.len();
+        }
+    }
+
+    /// The earliest start of the work that is waiting.
+    pub(super) fn earliest_waiting(&self) -> Option<u64> {
+        self.waiting.iter().filter_map(|(_, work)| Some(work.time?.start)).min()
+    }
+}

@@ -1,0 +1,133 @@
+//! The events of one or more recordings, on one timeline and joined to each other.
+
+mod join;
+mod ranges;
+mod replay;
+mod schedule;
+
+use warplight_format::{CallClass, CopyKind, MemoryKind, Recording, Shape};
+
+use crate::catalog::{Catalog, LabelId, NameId, ScopeId};
+pub(crate) use schedule::Schedule;
+
+/// A recording, with the name to call it by.
+pub struct Input {
+    /// Usually its path.
+    pub name: String,
+    /// Its segments.
+    pub recording: Recording,
+}
+
+/// Recordings, ready to be analysed together.
+pub struct Trace {
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) schedule: Schedule,
+}
+
+impl Trace {
+    /// Puts the segments in order, which takes only their headers.
+    pub fn new(inputs: Vec<Input>) -> Self {
+        Self { schedule: Schedule::new(&inputs), inputs }
+    }
+}
+
+/// A stretch of time, in nanoseconds since the trace began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Interval {
+    /// Its start.
+    pub start: u64,
+    /// Its end, which is no earlier.
+    pub end: u64,
+}
+
+impl Interval {
+    /// Its length.
+    pub fn duration(self) -> u64 {
+        self.end - self.start
+    }
+}
+
+/// What a piece of GPU work was.
+#[derive(Clone, Copy, Debug)]
+pub enum Detail {
+    /// A kernel. The shape's `name` means nothing outside its segment.
+    Kernel(Shape),
+    /// A copy or a memset.
+    Transfer {
+        /// The direction.
+        kind: CopyKind,
+        /// The memory read.
+        from: MemoryKind,
+        /// The memory written.
+        to: MemoryKind,
+        /// How much.
+        bytes: u64,
+    },
+}
+
+/// The ranges that something happened under.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Context {
+    /// Those open on its own thread.
+    pub(crate) own: ScopeId,
+    /// Those open on the one other thread that had any, where its own had none.
+    pub(crate) inferred: ScopeId,
+}
+
+/// The call that launched a piece of work.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Origin {
+    pub(crate) function: NameId,
+    pub(crate) thread: u32,
+    pub(crate) context: Context,
+}
+
+/// A kernel, a copy or a memset.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct GpuWork {
+    pub(crate) process: usize,
+    pub(crate) gpu: usize,
+    pub(crate) stream: u32,
+    pub(crate) graph: u32,
+    pub(crate) time: Option<Interval>,
+    pub(crate) unfinished: bool,
+    pub(crate) name: NameId,
+    pub(crate) detail: Detail,
+    pub(crate) origin: Option<Origin>,
+}
+
+impl GpuWork {
+    pub(crate) fn context(&self) -> Context {
+        self.origin.map(|origin| origin.context).unwrap_or_default()
+    }
+}
+
+/// Something that happened on the CPU.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct HostEvent {
+    pub(crate) process: usize,
+    pub(crate) time: Option<Interval>,
+    /// For a range, this includes itself.
+    pub(crate) context: Context,
+    pub(crate) what: Host,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Host {
+    Call { function: NameId, class: CallClass, result: u32 },
+    Range(LabelId),
+    Mark(LabelId),
+    Allocation { memory: MemoryKind, bytes: u64 },
+}
+
+/// A fold over a trace. Events come roughly in the order of time.
+pub(crate) trait Observer {
+    /// Whether work needs its origin even in a process without ranges, where finding it is most
+    /// of the cost of a replay.
+    const NEEDS_ORIGINS: bool;
+
+    fn work(&mut self, catalog: &Catalog, work: &GpuWork);
+    fn host(&mut self, catalog: &Catalog, event: &HostEvent);
+    /// No work that is still to come starts before `time`. Returns whether to go on.
+    fn advance(&mut self, catalog: &Catalog, time: u64) -> bool;
+}

@@ -1,0 +1,246 @@
+//! Reading the segments in order, and telling an observer what happened.
+
+use rustc_hash::FxHashMap;
+use warplight_format::{Action, Bounds, CallClass, Decoder, Events, Role, Span, Work};
+
+use super::join::Join;
+use super::ranges::{Closed, Ranges};
+use super::schedule::Step;
+use super::{Context, Detail, GpuWork, Host, HostEvent, Interval, Observer, Origin, Trace};
+use crate::catalog::{Catalog, LabelId, NameId, ScopeId};
+use crate::problems::Evidence;
+
+/// What is remembered of a process from one of its segments to the next.
+#[derive(Default)]
+struct Memory {
+    ranges: Ranges,
+    join: Join,
+    latest: u64,
+    lost_a_segment: bool,
+}
+
+impl Trace {
+    /// Feeds `observer`, and gives what its events referred to and what was found amiss.
+    pub(crate) fn replay(&self, observer: &mut impl Observer) -> (Catalog, Evidence) {
+        let mut catalog = Catalog::new(self.schedule.writers.iter().map(|writer| writer.pid));
+        let mut evidence = Evidence::default();
+        let (mut decoder, mut events) = (Decoder::default(), Events::default());
+        let mut live = FxHashMap::<usize, Memory>::default();
+        // For each process that has work waiting for its call, the earliest start of that work.
+        let mut held = FxHashMap::<usize, u64>::default();
+
+        for step in &self.schedule.steps {
+            if !observer.advance(&catalog, held.values().copied().fold(step.floor, u64::min)) {
+                return (catalog, evidence);
+            }
+            let memory = live.entry(step.writer).or_default();
+            memory.lost_a_segment |= step.follows_a_gap;
+            let read =
+                self.inputs[step.input].recording.read(&step.entry, &mut decoder, &mut events);
+            if read.is_err() {
+                events.clear();
+            }
+            evidence.add_segment(
+                step.input,
+                step.writer,
+                step.entry.offset,
+                read.map(|()| &events),
+            );
+
+            let ahead = step.ahead.unwrap_or(Bounds::EMPTY);
+            let mut segment = Segment {
+                step,
+                ahead,
+                events: &events,
+                memory,
+                catalog: &mut catalog,
+                observer,
+                untimed: 0,
+            };
+            segment.replay();
+            evidence.untimed += segment.untimed;
+            memory.lost_a_segment |= read.is_err();
+
+            held.remove(&step.writer);
+            held.extend(memory.join.earliest_waiting().map(|start| (step.writer, start)));
+            if step.ahead.is_none() {
+                live.remove(&step.writer);
+            }
+        }
+        observer.advance(&catalog, u64::MAX);
+        catalog.apply_aliases();
+        (catalog, evidence)
+    }
+}
+
+/// One segment being replayed.
+struct Segment<'a, O> {
+    step: &'a Step,
+    ahead: Bounds,
+    events: &'a Events,
+    memory: &'a mut Memory,
+    catalog: &'a mut Catalog,
+    observer: &'a mut O,
+    untimed: u64,
+}
+
+impl<O: Observer> Segment<'_, O> {
+    fn replay(&mut self) {
+        self.descriptions();
+        self.annotations();
+        self.calls();
+        self.allocations();
+        self.gpu_work();
+
+        let Self { step, ahead, memory, catalog, observer, .. } = self;
+        memory.join.settle(ahead, |work| observer.work(catalog, work));
+        memory.ranges.forget_before(ahead.earliest);
+        let stamp = step.entry.header.stamp;
+        memory.latest = memory.latest.max(step.clock.time(stamp.clocks.events));
+        if step.ahead.is_none() {
+            for range in memory.ranges.close_all(memory.latest) {
+                observer.host(catalog, &range_event(step.writer, &range));
+            }
+        }
+    }
+
+    fn descriptions(&mut self) {
+        let (clock, process) = (self.step.clock, &mut self.catalog.processes[self.step.writer]);
+        if let Some(introduction) = self.events.processes.last() {
+            process.is_launcher = introduction.role == Role::LAUNCHER;
+            process.start = clock.time(introduction.time);
+            process.host.clone_from(&introduction.host);
+            process.command =
+                introduction.command.split_terminator('\0').map(str::to_owned).collect();
+        }
+        if let Some(&exit) = self.events.exits.last() {
+            process.is_launcher = true;
+            process.exit = Some(warplight_format::Exit { time: clock.time(exit.time), ..exit });
+        }
+        if let Some(tracer) = self.events.tracers.last() {
+            process.tracer = Some(tracer.clone());
+        }
+        process.names.extend(
+            self.events.names.iter().map(|name| ((name.object, name.id), name.name.clone())),
+        );
+        for device in &self.events.devices {
+            self.catalog.describe_gpu(self.step.writer, device);
+        }
+    }
+
+    fn annotations(&mut self) {
+        let events = self.events;
+        if std::mem::take(&mut self.memory.lost_a_segment) {
+            self.memory
+                .ranges
+                .abandon(self.step.entry.header.bounds.earliest.min(self.ahead.earliest));
+        }
+        let mut names = FxHashMap::default();
+        for annotation in &events.annotations {
+            let mut name =
+                |id| *names.entry(id).or_insert_with(|| self.catalog.intern(&events.strings[id]));
+            let label = LabelId { domain: name(annotation.domain), text: name(annotation.text) };
+            let now = self.step.clock.time(annotation.time);
+            if annotation.action == Action::MARK {
+                let context = self.memory.ranges.context(annotation.thread, annotation.time);
+                self.host(Some(Interval { start: now, end: now }), context, Host::Mark(label));
+            } else if let Some(range) =
+                self.memory.ranges.apply(annotation, label, now, self.catalog)
+            {
+                self.observer.host(self.catalog, &range_event(self.step.writer, &range));
+            }
+        }
+    }
+
+    fn calls(&mut self) {
+        let functions: Vec<_> = (self.events.functions.iter())
+            .map(|function| (self.catalog.intern(&function.name), function.class))
+            .collect();
+        let joining = self.is_joining();
+        for call in &self.events.calls {
+            let (function, class) = functions[call.function as usize];
+            // The middle of the call, since the clocks that stamp it and NVTX may differ a little.
+            let context =
+                self.memory.ranges.context(call.thread, call.span.start.midpoint(call.span.end));
+            if joining && class != CallClass::SYNC {
+                self.memory
+                    .join
+                    .add_call(call.correlation, Origin { function, thread: call.thread, context });
+            }
+            self.host(
+                self.step.clock.interval(call.span),
+                context,
+                Host::Call { function, class, result: call.result },
+            );
+        }
+    }
+
+    fn allocations(&mut self) {
+        for allocation in self.events.allocations.iter().filter(|allocation| !allocation.released) {
+            let time =
+                self.step.clock.interval(Span { start: allocation.time, end: allocation.time });
+            let context =
+                self.memory.join.origin(allocation.correlation).map(|origin| origin.context);
+            self.host(
+                time,
+                context.unwrap_or_default(),
+                Host::Allocation { memory: allocation.memory, bytes: allocation.bytes },
+            );
+        }
+    }
+
+    fn gpu_work(&mut self) {
+        let events = self.events;
+        let names: Vec<_> = events
+            .shapes
+            .iter()
+            .map(|shape| self.catalog.intern_kernel(&events.strings[shape.name]))
+            .collect();
+        for kernel in &events.kernels {
+            let shape = kernel.shape as usize;
+            self.work(&kernel.work, names[shape], Detail::Kernel(events.shapes[shape]));
+        }
+        for transfer in &events.transfers {
+            let warplight_format::Transfer { work, kind, from, to, bytes } = *transfer;
+            let name = self.catalog.intern(kind.name());
+            self.work(&work, name, Detail::Transfer { kind, from, to, bytes });
+        }
+    }
+
+    fn work(&mut self, recorded: &Work, name: NameId, detail: Detail) {
+        let process = self.step.writer;
+        let mut work = GpuWork {
+            process,
+            gpu: self.catalog.gpu(process, recorded.device),
+            stream: recorded.stream,
+            graph: recorded.graph,
+            time: self.step.clock.interval(recorded.span),
+            unfinished: recorded.unfinished,
+            name,
+            detail,
+            origin: None,
+        };
+        self.untimed += u64::from(work.time.is_none() && !work.unfinished);
+        if !self.is_joining()
+            || self.memory.join.resolve(recorded.correlation, &mut work, &self.ahead)
+        {
+            self.observer.work(self.catalog, &work);
+        }
+    }
+
+    fn host(&mut self, time: Option<Interval>, context: Context, what: Host) {
+        self.observer
+            .host(self.catalog, &HostEvent { process: self.step.writer, time, context, what });
+    }
+
+    /// A range is recorded no later than the calls under it, so until the first there is no
+    /// context to find.
+    fn is_joining(&self) -> bool {
+        O::NEEDS_ORIGINS || self.memory.ranges.ever_used()
+    }
+}
+
+fn range_event(process: usize, range: &Closed) -> HostEvent {
+    let context = Context { own: range.scope, inferred: ScopeId::NONE };
+    HostEvent { process, time: Some(range.time), context, what: Host::Range(range.label) }
+}
