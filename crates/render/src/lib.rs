@@ -1,1 +1,13 @@
-//! x
+//! Summaries and traces as text, JSON and CSV.
+//!
+//! This crate computes no figure of its own. Names come from the profiled program, so each format
+//! escapes them: they stay text in a terminal, a spreadsheet and a shell.
+
+pub mod csv;
+mod escape;
+pub mod json;
+mod names;
+pub mod text;
+mod units;
+
+pub use escape::{printable, shell_words};

@@ -1,0 +1,77 @@
+//! The lines above the tables: what ran, and how busy it kept each GPU.
+
+use std::io::{self, Write};
+
+use unicode_width::UnicodeWidthStr;
+use warplight_analysis::{GpuUse, Run, Summary};
+
+use super::BOLD;
+use crate::escape::{fit, printable, shell_words, wrap};
+use crate::units::{bytes, counted, duration, percent};
+
+const MOST_RUNS: usize = 3;
+
+pub(super) fn write(out: &mut impl Write, summary: &Summary, width: usize) -> io::Result<()> {
+    for run in summary.runs.iter().take(MOST_RUNS) {
+        let outcome = outcome(run, summary);
+        let command =
+            fit(&shell_words(&run.command), width.saturating_sub(outcome.width() + 2).max(20));
+        writeln!(out, "{BOLD}{command}{BOLD:#}  {outcome}")?;
+    }
+    let more_runs = summary.runs.len().checked_sub(MOST_RUNS).filter(|&more| more > 0);
+    let lines = (more_runs
+        .map(|more| format!("and {}", counted(more as u64, "more run", "more runs")))
+        .into_iter())
+    .chain(summary.filtered.then(|| "Only what matches the filters is counted.".to_owned()))
+    .chain(summary.gpus.iter().map(gpu))
+    .chain(host(summary));
+    lines.flat_map(|line| wrap(&line, width)).try_for_each(|line| writeln!(out, "{line}"))
+}
+
+fn outcome(run: &Run, summary: &Summary) -> String {
+    let ending = match run.exit {
+        None => Some("end not recorded".to_owned()),
+        Some(exit) if exit.signal != 0 => Some(format!("killed by signal {}", exit.signal)),
+        Some(exit) => (exit.code != 0).then(|| format!("exit code {}", exit.code)),
+    };
+    let processes = (summary.runs.len() == 1 && summary.processes.len() > 1)
+        .then(|| format!("{} processes", summary.processes.len()));
+    let parts: Vec<_> =
+        [run.duration.map(|time| format!("ran {}", duration(time))), processes, ending]
+            .into_iter()
+            .flatten()
+            .collect();
+    parts.join(", ")
+}
+
+fn gpu(usage: &GpuUse) -> String {
+    let names = [usage.gpu.device.as_ref().map(|device| &device.name), usage.gpu.alias.as_ref()];
+    let names: String =
+        names.into_iter().flatten().map(|name| format!(" {}", printable(name))).collect();
+    let of_run = usage.share_of_run.map(|share| format!(", {} of the run", percent(Some(share))));
+    format!(
+        "GPU {}{names}: busy {}, {} of the {} from its first work to its last{}",
+        usage.gpu.number,
+        duration(usage.busy),
+        percent(usage.share_of_extent),
+        duration(usage.extent.duration()),
+        of_run.unwrap_or_default(),
+    )
+}
+
+fn host(summary: &Summary) -> Option<String> {
+    let (syncs, waited) = summary.syncs;
+    let waits = (syncs > 0).then(|| {
+        format!("{} in {}", duration(waited), counted(syncs, "synchronisation", "synchronisations"))
+    });
+    let sizes: Vec<_> = summary
+        .allocations
+        .iter()
+        .map(|row| format!("{} {}", bytes(row.bytes), row.memory.name()))
+        .collect();
+    let allocated = (!sizes.is_empty()).then(|| format!("allocated {}", sizes.join(", ")));
+    let marks: u64 = summary.marks.iter().map(|(_, count)| count).sum();
+    let marked = (marks > 0).then(|| counted(marks, "NVTX mark", "NVTX marks"));
+    let parts: Vec<_> = [waits, allocated, marked].into_iter().flatten().collect();
+    (!parts.is_empty()).then(|| format!("Host: {}", parts.join("; ")))
+}

@@ -1,0 +1,117 @@
+//! The tables of kernels, copies, API calls and ranges.
+
+use std::io::{self, Write};
+
+use unicode_width::UnicodeWidthStr;
+use warplight_analysis::{RangeRow, Summary, Timing, WorkTotal};
+
+use super::table::{Table, shared_cells};
+use super::{DIM, Layout};
+use crate::escape::{fit, printable, wrap};
+use crate::names::shorten;
+use crate::units::{UNAVAILABLE, bytes, count, counted, duration, throughput};
+
+/// With these many rows the summary is at most 40 lines long.
+const KERNELS: usize = 10;
+const TRANSFERS: usize = 3;
+const CALLS: usize = 4;
+const RANGES: usize = 5;
+
+pub(super) fn write(out: &mut impl Write, summary: &Summary, layout: Layout) -> io::Result<()> {
+    let Layout { width, rows, full_names } = layout;
+    let mut kernels = Table::new(&[], &summary.kernels, rows.unwrap_or(KERNELS), |row| {
+        shared_cells(row.share, &row.timing)
+    });
+    let mut transfers =
+        Table::new(&["Size", "Rate"], &summary.transfers, rows.unwrap_or(TRANSFERS), |row| {
+            let rate = row.throughput.map_or(UNAVAILABLE.to_owned(), throughput);
+            [shared_cells(row.share, &row.timing), vec![bytes(row.bytes), rate]].concat()
+        });
+    let mut calls = Table::new(&[], &summary.calls, rows.unwrap_or(CALLS), |row| {
+        shared_cells(row.share, &row.timing)
+    });
+    let mut ranges =
+        Table::new(&["GPU time", "Kernels"], &summary.ranges, rows.unwrap_or(RANGES), |row| {
+            [
+                shared_cells(row.share, &row.timing),
+                vec![duration(row.work.time), count(row.work.kernels)],
+            ]
+            .concat()
+        });
+    Table::align(&mut [&mut kernels, &mut transfers, &mut calls, &mut ranges]);
+    let room = |table: &Table| if full_names { usize::MAX } else { table.room(width) };
+
+    let names: Vec<_> = summary.kernels.iter().map(|row| row.name.as_str()).collect();
+    let names = if full_names {
+        names.iter().map(|name| printable(name).into_owned()).collect()
+    } else {
+        shorten(&names, room(&kernels))
+    };
+    let launches = summary.kernels.iter().map(|row| row.timing.calls).sum();
+    kernels.write(
+        out,
+        &format!("Kernel ({})", counted(launches, "launch", "launches")),
+        names,
+        width,
+    )?;
+
+    transfers.write(
+        out,
+        "Copy",
+        summary.transfers.iter().map(|row| row.kind.name().to_owned()),
+        width,
+    )?;
+
+    let names = summary.calls.iter().map(|row| {
+        let failures = if row.failures > 0 {
+            format!(" ({} failed)", count(row.failures))
+        } else {
+            String::new()
+        };
+        noted(&row.name, &failures, room(&calls))
+    });
+    calls.write(out, "API call", names, width)?;
+
+    let names = summary
+        .ranges
+        .iter()
+        .map(|row| noted(&row.label.to_string(), inference(row), room(&ranges)));
+    ranges.write(out, "NVTX range", names, width)?;
+
+    footnotes(summary)
+        .iter()
+        .flat_map(|note| wrap(note, width))
+        .try_for_each(|line| writeln!(out, "{DIM}{line}{DIM:#}"))
+}
+
+/// A name that gives way to the note after it.
+fn noted(name: &str, note: &str, room: usize) -> String {
+    fit(&printable(name), room.saturating_sub(note.width()).max(12)) + note
+}
+
+fn inference(row: &RangeRow) -> &'static str {
+    match row.inferred {
+        inferred if inferred == WorkTotal::default() => "",
+        inferred if inferred == row.work => " (inferred)",
+        _ => " (partly inferred)",
+    }
+}
+
+fn footnotes(summary: &Summary) -> Vec<&'static str> {
+    let is_rounded = |timing: &Timing| timing.times.is_some_and(|times| !times.exact);
+    let mut timings = (summary.kernels.iter().map(|row| &row.timing))
+        .chain(summary.transfers.iter().map(|row| &row.timing))
+        .chain(summary.calls.iter().map(|row| &row.timing))
+        .chain(summary.ranges.iter().map(|row| &row.timing));
+    let notes = [
+        (
+            summary.ranges.iter().any(|row| !inference(row).is_empty()),
+            "inferred: launched by a thread with no range of its own, while only this one had any open.",
+        ),
+        (
+            timings.any(is_rounded),
+            "~: within 0.1%, as there were too many calls to keep each time.",
+        ),
+    ];
+    notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
+}
