@@ -59,9 +59,7 @@ pub enum OpenError {
     #[error("is a warplight recording that is cut off or damaged before its first whole segment")]
     NoSegment,
     /// A later warplight wrote it.
-    #[error(
-        "has format version {0}, and this warplight reads up to version {VERSION}; upgrade warplight"
-    )]
+    #[error("has format version {0}, and this warplight reads up to version {VERSION}")]
     Newer(u16),
 }
 

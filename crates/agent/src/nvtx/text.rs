@@ -24,12 +24,11 @@ pub(super) struct Ascii(*const c_char);
 
 impl Text for Ascii {
     fn bytes(&self) -> Cow<'_, [u8]> {
-        // SAFETY: see the module's note.
         if self.0.is_null() {
-            Cow::default()
-        } else {
-            unsafe { CStr::from_ptr(self.0) }.to_bytes().into()
+            return Cow::default();
         }
+        // SAFETY: see the module's note.
+        unsafe { CStr::from_ptr(self.0) }.to_bytes().into()
     }
 }
 

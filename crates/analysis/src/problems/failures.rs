@@ -8,6 +8,8 @@ use super::{Evidence, Problem, Severity, counted};
 use crate::catalog::{Catalog, NameId};
 use crate::demangle::demangle;
 
+pub(crate) const LAUNCH_FAILED: &str = "launch-failed";
+
 const THREADS_PER_BLOCK: u64 = 1024;
 /// More dynamic shared memory than this must be asked for.
 const SHARED_BY_DEFAULT: u64 = 48 << 10;
@@ -59,7 +61,7 @@ impl FailedCalls {
                 counted(launches, "launch", "launches")
             );
             let examples = examples.into_iter().map(describe);
-            Problem::new("launch-failed", Severity::Error, message)
+            Problem::new(LAUNCH_FAILED, Severity::Error, message)
                 .evidence([returned].into_iter().chain(examples))
                 .fix(fix)
         };

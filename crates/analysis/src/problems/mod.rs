@@ -8,7 +8,7 @@ use crate::catalog::Catalog;
 use crate::summary::Unfinished;
 use crate::trace::Trace;
 pub(crate) use evidence::Evidence;
-pub(crate) use failures::FailedCalls;
+pub(crate) use failures::{FailedCalls, LAUNCH_FAILED};
 
 /// No problem lists more evidence than this.
 const MOST_EVIDENCE: usize = 6;

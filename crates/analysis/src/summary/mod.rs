@@ -7,7 +7,7 @@ mod fold;
 use warplight_format::{CopyKind, Incident, MemoryKind};
 
 use crate::catalog::{Gpu, Label, Process, Run};
-use crate::problems::Problem;
+use crate::problems::{LAUNCH_FAILED, Problem};
 use crate::trace::Interval;
 pub use durations::{EXACT_UP_TO, Times, Timing};
 
@@ -50,6 +50,11 @@ impl Summary {
     /// Whether no kernel, copy or memset was recorded.
     pub fn has_no_gpu_work(&self) -> bool {
         self.kernels.is_empty() && self.transfers.is_empty()
+    }
+
+    /// Whether CUDA refused a launch.
+    pub fn has_failed_launches(&self) -> bool {
+        self.problems.iter().any(|problem| problem.id == LAUNCH_FAILED)
     }
 }
 

@@ -1,0 +1,88 @@
+//! `warplight demo`: a profile with nothing to build or install first.
+
+pub(crate) mod workload;
+
+use std::env;
+use std::io::{self, Write};
+
+use warplight_analysis::{Filter, Input, Problem, Severity, Summary, Trace};
+use warplight_doctor::{DriverTrial, Facts, probe};
+use warplight_format::Recording;
+use warplight_render::{json, text};
+
+use crate::cli::Demo;
+use crate::failure::{CANNOT_PROFILE, Failure, Outcome, reason};
+use crate::{run, terminal, trial};
+
+/// What `warplight demo -o demo.warp` saved on a real GPU.
+static BUNDLED: &[u8] = include_bytes!("demo.warp");
+
+pub(crate) fn command(arguments: &Demo) -> Outcome {
+    let show = |summary: &Summary, profile: Option<&run::Profile>| {
+        terminal::to_stdout(!arguments.json, |out| {
+            if arguments.json {
+                return json::summary(out, summary);
+            }
+            text::summary(out, summary, arguments.looks.layout(io::stdout()))?;
+            profile.map_or(Ok(()), |profile| profile.write_footer(out))?;
+            writeln!(
+                out,
+                "\nTo profile your own program: {0}warplight ./app{0:#} or {0}warplight python train.py{0:#}",
+                text::NOTE
+            )
+        })
+    };
+
+    let driver = trial::driver();
+    if !matches!(driver, Some(DriverTrial::Started { gpus: 1.. })) {
+        return show(&bundled(driver)?, None);
+    }
+    let program = env::current_exe().map_err(|error| {
+        Failure::new(
+            CANNOT_PROFILE,
+            format!("warplight cannot find its own executable: {}.", reason(&error)),
+            "Check that /proc is mounted.",
+        )
+    })?;
+    let profile = run::profile(
+        &arguments.capture,
+        &[program.into(), "__demo-workload".into()],
+        &["warplight-demo".into()],
+    )?;
+    show(&profile.summary, Some(&profile))?;
+    Ok(run::exit_as(profile.status))
+}
+
+/// The bundled recording's summary, which starts by saying what it is and why.
+fn bundled(driver: Option<DriverTrial>) -> Outcome<Summary> {
+    let recording = Recording::open(BUNDLED.to_vec()).map_err(|error| {
+        Failure::new(
+            CANNOT_PROFILE,
+            format!("The bundled recording {error}."),
+            "Install warplight again.",
+        )
+    })?;
+    let mut summary =
+        Trace::new(vec![Input { name: "the bundled recording".to_owned(), recording }])
+            .summarise(&Filter::default());
+
+    let gpu = summary
+        .gpus
+        .iter()
+        .find_map(|usage| usage.gpu.device.as_ref())
+        .map_or("GPU", |device| &device.name);
+    let diagnosis =
+        warplight_doctor::diagnose(&Facts { driver, ..probe::surroundings() }).unwrap_or_default();
+    let problem = Problem {
+        id: "bundled-recording".to_owned(),
+        severity: Severity::Note,
+        message: format!(
+            "{} What follows was not measured here: it is a bundled recording of the demo, made on a real {gpu}.",
+            diagnosis.message
+        ),
+        evidence: diagnosis.evidence.lines().map(str::to_owned).collect(),
+        fix: Some(diagnosis.fix),
+    };
+    summary.problems.insert(0, problem);
+    Ok(summary)
+}

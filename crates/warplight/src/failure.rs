@@ -1,0 +1,52 @@
+//! How a command gives up: what failed, what to do next, and the exit code.
+
+use std::io;
+use std::process::ExitCode;
+
+use warplight_analysis::{Problem, Severity};
+
+use crate::terminal;
+
+/// Bad usage or input, where no program was to be run.
+pub(crate) const BAD_INPUT: u8 = 2;
+/// Our own failure around a program. These three are as `env` has them.
+pub(crate) const CANNOT_PROFILE: u8 = 125;
+pub(crate) const CANNOT_EXECUTE: u8 = 126;
+pub(crate) const NOT_FOUND: u8 = 127;
+
+pub(crate) type Outcome<T = ExitCode> = Result<T, Failure>;
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    code: u8,
+    message: String,
+    next: String,
+}
+
+impl Failure {
+    pub(crate) fn new(code: u8, message: impl Into<String>, next: impl Into<String>) -> Self {
+        Self { code, message: message.into(), next: next.into() }
+    }
+
+    pub(crate) fn with_code(self, code: u8) -> Self {
+        Self { code, ..self }
+    }
+
+    pub(crate) fn report(self) -> ExitCode {
+        let Self { code, message, next } = self;
+        terminal::tell(&[Problem {
+            id: String::new(),
+            severity: Severity::Error,
+            message,
+            evidence: Vec::new(),
+            fix: Some(next),
+        }]);
+        code.into()
+    }
+}
+
+/// The system's words for an error, without its number.
+pub(crate) fn reason(error: &io::Error) -> String {
+    let text = error.to_string();
+    text.split(" (os error").next().unwrap_or_default().to_lowercase()
+}

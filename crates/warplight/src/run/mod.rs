@@ -1,0 +1,163 @@
+//! `warplight run`: tracing a program.
+
+mod agent;
+mod cupti;
+mod output;
+mod target;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+
+use warplight_analysis::{Filter, Summary, Trace};
+use warplight_cuda::{driver, nvtx};
+use warplight_doctor::{Facts, probe};
+use warplight_format::{
+    Clock, Diagnosis, Events, Exit, IncidentKind, Process, Role, Settings, Writer,
+};
+use warplight_render::{json, shell_words, text};
+
+use crate::cli::{Capture, Run};
+use crate::failure::{CANNOT_PROFILE, Failure, Outcome, reason};
+use crate::{report, terminal, trial};
+use agent::Agent;
+use output::Output;
+pub(crate) use target::exit_as;
+
+pub(crate) fn command(arguments: &Run) -> Outcome {
+    let json_path = arguments.json.as_deref();
+    json_path
+        .map(|path| output::check_json(path, arguments.capture.output.as_deref()))
+        .transpose()?;
+    let profile = profile(&arguments.capture, &arguments.command, &arguments.command)?;
+
+    terminal::to_stderr(|out| {
+        writeln!(out)?;
+        text::summary(out, &profile.summary, arguments.looks.layout(io::stderr()))?;
+        profile.write_footer(out)
+    });
+    json_path.map(|path| write_json(path, &profile.summary)).transpose()?;
+    Ok(exit_as(profile.status))
+}
+
+/// A program's run, recorded and summarised.
+pub(crate) struct Profile {
+    pub(crate) status: ExitStatus,
+    pub(crate) summary: Summary,
+    /// The recording, unless it held nothing and was not asked for by name.
+    saved: Option<Output>,
+}
+
+impl Profile {
+    pub(crate) fn write_footer(&self, out: &mut impl Write) -> io::Result<()> {
+        let Some(output) = &self.saved else { return Ok(()) };
+        let (path, note) = (shell_words(&[output.shown.to_string_lossy()]), text::NOTE);
+        let elsewhere =
+            if output.is_elsewhere { " (this folder cannot be written to)" } else { "" };
+        let gap = if self.summary.processes.is_empty() { "" } else { "\n" };
+        writeln!(
+            out,
+            "{gap}Saved{elsewhere}. For more: {note}warplight report {path} --all{note:#}"
+        )
+    }
+}
+
+/// Runs `command` with the agent in it. The recording gives the command as `title`.
+pub(crate) fn profile(
+    capture: &Capture,
+    command: &[OsString],
+    title: &[OsString],
+) -> Outcome<Profile> {
+    let cupti = cupti::check(capture.cupti.as_deref())?;
+    let agent = Agent::unpack()?;
+    let mut output = Output::create(capture, title)?;
+    let settings = Settings { output: output.path.clone(), api: capture.api.into(), cupti };
+
+    let mut writer = Writer::new(output.path.clone());
+    let title: Vec<_> = title.iter().map(|word| word.to_string_lossy()).collect();
+    let mut start = Events {
+        processes: vec![Process::current(Role::LAUNCHER, title.join("\0"))],
+        ..Events::default()
+    };
+    writer
+        .write(&mut start, Clock::Wall, false)
+        .map_err(|error| output::unwritable(&output.shown, &error))?;
+
+    let mut program = Command::new(&command[0]);
+    program.args(&command[1..]).envs(settings.to_environment());
+    program
+        .env(driver::INJECTION_VARIABLE, agent.path())
+        .env(nvtx::INJECTION_VARIABLE, agent.path());
+    let running = target::start(&mut program)?;
+    output.keep();
+    let status = running.wait()?;
+
+    let (code, signal) =
+        (status.code().unwrap_or_default() as u32, status.signal().unwrap_or_default() as u32);
+    let mut end =
+        Events { exits: vec![Exit { time: Clock::Wall.now(), code, signal }], ..Events::default() };
+    // If the disk is full, the summary says that the recording has no end.
+    let _ = writer.write(&mut end, Clock::Wall, true);
+
+    let mut summary = summarise(&output.path)?;
+    if let Some(diagnosis) = diagnose(&summary) {
+        // It goes into the recording, so that `report` gives the same reason on any machine.
+        let introduction = Process::current(Role::LAUNCHER, String::new());
+        let mut verdict = Events {
+            processes: vec![introduction],
+            diagnoses: vec![diagnosis],
+            ..Events::default()
+        };
+        let _ = Writer::new(output.path.clone()).write(&mut verdict, Clock::Wall, true);
+        summary = summarise(&output.path)?;
+    }
+    if summary.processes.is_empty() && capture.output.is_none() {
+        output.discard();
+        return Ok(Profile { status, summary, saved: None });
+    }
+    Ok(Profile { status, summary, saved: Some(output) })
+}
+
+fn summarise(recording: &Path) -> Outcome<Summary> {
+    let input = report::open(recording).map_err(|failure| failure.with_code(CANNOT_PROFILE))?;
+    Ok(Trace::new(vec![input]).summarise(&Filter::default()))
+}
+
+/// Why the run, or a part of it, was not traced.
+fn diagnose(summary: &Summary) -> Option<Diagnosis> {
+    let has_gpu_work = !summary.has_no_gpu_work();
+    // A launch that failed is reason enough for an idle GPU, and the summary leads with it.
+    if !has_gpu_work && summary.has_failed_launches() {
+        return None;
+    }
+    let looked_for_cupti =
+        summary.incidents.iter().any(|incident| incident.kind == IncidentKind::NO_CUPTI);
+    warplight_doctor::diagnose(&Facts {
+        driver: if has_gpu_work { None } else { trial::driver() },
+        started_cuda: looked_for_cupti
+            || summary.processes.iter().any(|process| process.tracer.is_some()),
+        has_gpu_work,
+        complete: summary.complete,
+        incidents: summary.incidents.clone(),
+        ..probe::surroundings()
+    })
+}
+
+fn write_json(path: &Path, summary: &Summary) -> Outcome<()> {
+    let write = || {
+        let mut file = BufWriter::new(File::create(path)?);
+        json::summary(&mut file, summary)?;
+        file.flush()
+    };
+    write().map_err(|error| {
+        let message = format!("{} could not be written: {}.", path.display(), reason(&error));
+        Failure::new(
+            CANNOT_PROFILE,
+            message,
+            "Get the same JSON from the recording, with `warplight report --json`.",
+        )
+    })
+}

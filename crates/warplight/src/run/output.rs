@@ -1,0 +1,190 @@
+//! The recording's file: naming it, and replacing nothing by accident.
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{self, Path, PathBuf};
+
+use rustix::fs::Access;
+use tempfile::TempPath;
+
+use crate::cli::Capture;
+use crate::failure::{CANNOT_PROFILE, Failure, Outcome, reason};
+
+const EXTENSION: &str = "warp";
+
+/// A new, empty recording. Unless it is kept, dropping it leaves things as they were.
+pub(super) struct Output {
+    /// Absolute, as the program may change its folder.
+    pub(super) path: PathBuf,
+    /// As the user would type it.
+    pub(super) shown: PathBuf,
+    /// Whether it is in the temporary folder, because the current one cannot be written to.
+    pub(super) is_elsewhere: bool,
+    is_kept: bool,
+    /// The file that `--force` is replacing, set aside until the program has started.
+    replaced: Option<TempPath>,
+}
+
+impl Output {
+    pub(super) fn create(capture: &Capture, command: &[OsString]) -> Outcome<Self> {
+        if let Some(path) = &capture.output {
+            return Self::named(path, capture.force);
+        }
+        let stem = stem(command);
+        Self::numbered(Path::new(""), &stem).or_else(|error| {
+            let mut output = Self::numbered(&env::temp_dir(), &stem)
+                .map_err(|_| unwritable(Path::new("this folder"), &error))?;
+            output.is_elsewhere = true;
+            Ok(output)
+        })
+    }
+
+    pub(super) fn keep(&mut self) {
+        (self.is_kept, self.replaced) = (true, None);
+    }
+
+    pub(super) fn discard(mut self) {
+        self.is_kept = false;
+    }
+
+    fn new(shown: PathBuf) -> io::Result<Self> {
+        let path = path::absolute(&shown)?;
+        File::create_new(&path)?;
+        Ok(Self { path, shown, is_elsewhere: false, is_kept: false, replaced: None })
+    }
+
+    /// The first free name of `app.warp`, `app.2.warp` and so on.
+    fn numbered(folder: &Path, stem: &str) -> io::Result<Self> {
+        let mut attempts = (1u32..).map(|number| {
+            let number = if number == 1 { String::new() } else { format!(".{number}") };
+            Self::new(folder.join(format!("{stem}{number}.{EXTENSION}")))
+        });
+        let is_taken = |attempt: &io::Result<Self>| {
+            attempt.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists)
+        };
+        attempts
+            .find(|attempt| !is_taken(attempt))
+            .unwrap_or_else(|| Err(ErrorKind::AlreadyExists.into()))
+    }
+
+    fn named(path: &Path, force: bool) -> Outcome<Self> {
+        let refuse = |what: &str, next: &str| {
+            Err(Failure::new(CANNOT_PROFILE, format!("{} {what}.", path.display()), next))
+        };
+        let replaced = match fs::metadata(path) {
+            Ok(existing) if !existing.is_file() => {
+                return refuse(
+                    "is not a regular file",
+                    "Give -o the name of a file, such as `-o run.warp`.",
+                );
+            }
+            Ok(_) if !force => {
+                return refuse("already exists", "Add -f to replace it, or give -o another name.");
+            }
+            Ok(_) => Some(set_aside(path).map_err(|error| unwritable(path, &error))?),
+            Err(_) => None,
+        };
+        match Self::new(path.to_owned()) {
+            Ok(mut output) => {
+                output.replaced = replaced;
+                Ok(output)
+            }
+            Err(error) => {
+                restore(replaced, path);
+                Err(unwritable(path, &error))
+            }
+        }
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        if !self.is_kept {
+            let _ = fs::remove_file(&self.path);
+            restore(self.replaced.take(), &self.path);
+        }
+    }
+}
+
+fn set_aside(path: &Path) -> io::Result<TempPath> {
+    let aside = tempfile::Builder::new()
+        .prefix(".replaced-")
+        .tempfile_in(folder_of(path))?
+        .into_temp_path();
+    fs::rename(path, &aside)?;
+    Ok(aside)
+}
+
+fn restore(replaced: Option<TempPath>, path: &Path) {
+    if let Some(Err(error)) = replaced.map(|replaced| replaced.persist(path)) {
+        // Under an odd name is better than gone.
+        let _ = error.path.keep();
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The name of the script if the command has one, and else of the program.
+fn stem(command: &[OsString]) -> String {
+    let is_script = |word: &&Path| {
+        word.extension()
+            .is_some_and(|extension| ["py", "sh", "jl"].iter().any(|known| extension == *known))
+    };
+    let words = || command.iter().map(Path::new);
+    let name = words()
+        .find(is_script)
+        .or(words().next())
+        .and_then(Path::file_stem)
+        .unwrap_or_default()
+        .to_string_lossy();
+    let stem: String =
+        name.chars().filter(|&c| c.is_alphanumeric() || "_-".contains(c)).take(48).collect();
+    Some(stem.trim_start_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("run").to_owned()
+}
+
+pub(super) fn unwritable(path: &Path, error: &io::Error) -> Failure {
+    let message =
+        format!("The recording cannot be written to {}: {}.", path.display(), reason(error));
+    Failure::new(
+        CANNOT_PROFILE,
+        message,
+        "Name a file in a folder that exists and that you can write to, such as `-o /tmp/run.warp`.",
+    )
+}
+
+/// Fails now, and not after a long run, if `--json` cannot be honoured.
+pub(super) fn check_json(path: &Path, recording: Option<&Path>) -> Outcome<()> {
+    let refuse = |reason: String| {
+        Failure::new(
+            CANNOT_PROFILE,
+            format!("--json={} cannot be written: {reason}.", path.display()),
+            "Give --json another file.",
+        )
+    };
+    let place = |path: &Path| Some(folder_of(path).canonicalize().ok()?.join(path.file_name()?));
+    if path.is_dir() {
+        return Err(refuse("it is a folder".to_owned()));
+    }
+    if place(path).is_some() && recording.and_then(place) == place(path) {
+        return Err(refuse("it is the recording".to_owned()));
+    }
+    let needed = if path.exists() { path } else { folder_of(path) };
+    rustix::fs::access(needed, Access::WRITE_OK).map_err(|error| refuse(reason(&error.into())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recording_is_named_after_the_script_or_the_program() {
+        let name = |line: &str| stem(&line.split(' ').map(OsString::from).collect::<Vec<_>>());
+        let names = ["./build/app 5", "python -u src/train.py --lr 1", "./a.out", "./--$(x)", "/"]
+            .map(name);
+        assert_eq!(names, ["app", "train", "a", "x", "run"]);
+    }
+}

@@ -1,0 +1,134 @@
+//! Each thing that can be wrong gets its own message and next step, and nothing is lost.
+
+use std::fs;
+
+use crate::sandbox::{Sandbox, problems, rows};
+
+#[test]
+fn a_program_that_cannot_start_is_explained_and_leaves_no_file() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("train.py"), "").unwrap();
+    sandbox.warplight("./missing").says(127, &["./missing does not exist"]);
+    sandbox.warplight("no-such-tool").says(127, &["not found on the PATH"]);
+    sandbox.warplight("app").says(127, &["warplight ./app"]);
+    sandbox.warplight("./train.py").says(126, &["warplight python ./train.py"]);
+    sandbox.warplight("./lib").says(126, &["is a folder"]);
+    assert_eq!(sandbox.recordings(), [""; 0]);
+}
+
+#[test]
+fn an_output_that_cannot_be_written_stops_the_run_before_it_starts() {
+    let sandbox = Sandbox::new();
+    for (options, phrase) in [
+        ("-o nowhere/run.warp", "cannot be written to nowhere/run.warp: no such file"),
+        ("-fo /dev/null", "not a regular file"),
+        ("--json=nowhere/x.json", "--json=nowhere/x.json cannot be written"),
+        ("--json=x -o ./x", "it is the recording"),
+        ("--cupti nowhere", "--cupti nowhere cannot be used"),
+        ("--cupti /etc/passwd", "not a library"),
+        ("--no-such-option", "--no-such-option"),
+    ] {
+        let ran = sandbox.warplight(&format!("{options} ./app say ran"));
+        ran.says(125, &[phrase]);
+        assert_eq!(ran.stdout, "");
+    }
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_sends_the_recording_elsewhere() {
+    let sandbox = Sandbox::new();
+    let app = sandbox.path("app");
+    let output = sandbox
+        .command(&format!("{} init launch k 1", app.display()))
+        .current_dir("/proc")
+        .output()
+        .unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("this folder cannot be written to"));
+    assert_eq!(sandbox.recordings(), ["app.warp"]);
+}
+
+#[test]
+fn a_recording_is_replaced_only_on_request_and_only_by_a_run() {
+    let sandbox = Sandbox::new();
+    sandbox.profile("init launch first 1");
+    sandbox
+        .warplight("-o run.warp ./app init launch second 1")
+        .says(125, &["already exists", "-f"]);
+    sandbox.warplight("-fo run.warp ./missing").says(127, &[]);
+    assert_eq!(rows(&sandbox.report(""), "kernels", "name"), ["first"]);
+    assert_eq!(rows(&sandbox.profile("init launch third 1"), "kernels", "name"), ["third"]);
+
+    sandbox.warplight("./app init launch k 1");
+    sandbox.warplight("./app init launch k 1");
+    assert_eq!(sandbox.recordings(), ["app.2.warp", "app.warp", "run.warp"]);
+}
+
+#[test]
+fn each_kind_of_empty_run_has_its_own_diagnosis() {
+    for (sandbox, words, id) in [
+        (Sandbox::new().with("STANDIN_INIT_RESULT", 100), "init", "no-gpu-visible"),
+        (Sandbox::new().with("STANDIN_INIT_RESULT", 34), "", "cuda-stub-library"),
+        (Sandbox::new().with("STANDIN_DRIVER", 10020), "init launch k 1", "cupti-wrong-version"),
+        (
+            Sandbox::new().with("STANDIN_SUBSCRIBE_RESULT", 39),
+            "init launch k 1",
+            "cupti-multiple-subscribers",
+        ),
+        (Sandbox::new(), "", "cuda-never-used"),
+        (Sandbox::new(), "push cpu-only pop", "cuda-never-used"),
+        (Sandbox::new(), "init", "no-gpu-work"),
+    ] {
+        sandbox
+            .warplight(&format!("-o run.warp ./app {words} exit 3"))
+            .says(3, &["error:", "next:"]);
+        assert_eq!(problems(&sandbox.report("")), [id]);
+    }
+}
+
+#[test]
+fn a_run_with_nothing_in_it_leaves_no_unasked_file() {
+    let sandbox = Sandbox::new();
+    sandbox.warplight("true").says(0, &["never started CUDA"]);
+    assert_eq!(sandbox.recordings(), [""; 0]);
+}
+
+#[test]
+fn a_reserved_name_is_not_taken_for_a_program() {
+    let sandbox = Sandbox::new();
+    sandbox.warplight("env").says(2, &["reserved", "warplight run -- env"]);
+    assert!(sandbox.warplight("run -- env").stdout.contains("CUDA_INJECTION64_PATH="));
+}
+
+#[test]
+fn a_file_that_is_no_recording_is_refused_by_name() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("empty"), "").unwrap();
+    fs::write(sandbox.path("old.nvvp"), "SQLite format 3\0").unwrap();
+    sandbox.warplight("report missing").says(2, &["missing cannot be read"]);
+    sandbox.warplight("report empty").says(2, &["empty is empty"]);
+    sandbox
+        .warplight("report old.nvvp")
+        .says(2, &["old.nvvp is not a warplight recording", "nvprof"]);
+    sandbox.warplight("report app").says(2, &["it is a program"]);
+    sandbox.warplight("report lib").says(2, &["lib is a folder"]);
+    sandbox.warplight("report /dev/zero").says(2, &["is not a warplight recording"]);
+}
+
+#[test]
+fn a_cut_or_damaged_recording_gives_the_rest_and_says_what_is_missing() {
+    let sandbox = Sandbox::new();
+    sandbox.profile("init launch k 200000");
+    let whole = fs::read(sandbox.path("run.warp")).unwrap();
+    let mut flipped = whole.clone();
+    flipped[whole.len() / 2] ^= 1;
+
+    for (bytes, expected) in [(&whole[..whole.len() / 2], "truncated"), (&flipped, "damaged")] {
+        fs::write(sandbox.path("run.warp"), bytes).unwrap();
+        let report = sandbox.report("");
+        assert!(
+            problems(&report).contains(&expected.to_owned()) && report["complete"] == false,
+            "{report:#}"
+        );
+        assert!((1..200_000).contains(&report["kernels"][0]["calls"].as_u64().unwrap()));
+    }
+}

@@ -1,0 +1,9 @@
+//! The real executable and the real agent, run against stand-ins for the driver and CUPTI.
+
+mod bad_input;
+mod capture;
+mod finding_cupti;
+mod passing_through;
+mod ranges;
+mod reports;
+mod sandbox;

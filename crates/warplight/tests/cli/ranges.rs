@@ -1,0 +1,80 @@
+//! GPU work goes to the NVTX ranges that it was launched under.
+
+use crate::sandbox::{Sandbox, rows};
+
+fn ranges(words: &str) -> Vec<String> {
+    rows(&Sandbox::new().profile(words), "ranges", "name calls kernel_calls inferred_kernel_calls")
+}
+
+#[test]
+fn nested_ranges_count_towards_those_around_them() {
+    let report = Sandbox::new().profile("init launch k 1 repeat 3 push outer launch k 2 push inner launch k 4 copy pop mark done pop end");
+    assert_eq!(
+        rows(&report, "ranges", "name calls kernel_calls gpu_ns"),
+        ["inner 3 12 15000", "outer 3 18 21000"]
+    );
+    assert_eq!(rows(&report, "marks", "name calls"), ["done 3"]);
+}
+
+#[test]
+fn a_range_inside_itself_counts_its_work_once() {
+    assert_eq!(ranges("init push a push a launch k 5 pop pop pop"), ["a 2 5 0"]);
+}
+
+#[test]
+fn every_node_of_a_graph_goes_to_the_range_of_its_launch() {
+    assert_eq!(
+        ranges("init nodes 100 push replay graph k 300 pop graph k 1"),
+        ["replay 1 30000 0"]
+    );
+}
+
+#[test]
+fn work_that_a_slow_kernel_held_back_still_finds_its_range() {
+    let words = "init push a ns 400000000 launch slow 1 ns 1000 launch k 9000 pop push b launch k 9000 pop sleep 600 push c launch k 1 pop";
+    assert_eq!(ranges(words), ["a 1 9001 0", "b 1 9000 0", "c 1 1 0"]);
+}
+
+#[test]
+fn a_helper_threads_work_is_inferred_to_be_the_enclosing_ranges() {
+    let sandbox = Sandbox::new();
+    let report = sandbox
+        .profile("init push backward launch k 1 thread launch k 6 end pop thread launch k 2 end");
+    assert_eq!(
+        rows(&report, "ranges", "name kernel_calls inferred_kernel_calls"),
+        ["backward 7 6"]
+    );
+    assert!(sandbox.warplight("report run.warp").stdout.contains("backward (partly inferred)"));
+}
+
+#[test]
+fn nothing_is_inferred_when_two_threads_have_ranges_open() {
+    assert_eq!(
+        ranges("init push a thread push b launch k 1 thread launch k 5 end pop end pop"),
+        ["a 1 0 0", "b 1 1 0"]
+    );
+}
+
+#[test]
+fn a_librarys_range_on_the_helper_does_not_hide_the_enclosing_one() {
+    let words = "init push backward thread push-in NCCL allreduce launch k 3 pop-in NCCL end pop";
+    assert_eq!(ranges(words), ["allreduce 1 3 0", "backward 1 3 3"]);
+}
+
+#[test]
+fn started_ranges_overlap_freely_and_end_on_any_thread() {
+    let words = "init push-wide start request launch k 1 pop launch k 2 thread stop end launch k 4";
+    assert_eq!(ranges(words), ["request 1 3 0", "wïde 1 1 0"]);
+}
+
+#[test]
+fn a_range_opened_before_cuda_starts_works_whatever_cuptis_clock() {
+    for clock in [libc::CLOCK_REALTIME, libc::CLOCK_MONOTONIC_RAW] {
+        let report = Sandbox::new()
+            .with("STANDIN_CLOCK", clock)
+            .profile("push main sleep 150 init push a launch k 2 pop launch k 1 pop launch k 1");
+        assert_eq!(rows(&report, "ranges", "name kernel_calls"), ["a 2", "main 3"]);
+        assert_eq!(report["complete"], true, "{report:#}");
+        assert!(report["gpus"][0]["first_ns"].as_u64() < report["runs"][0]["duration_ns"].as_u64());
+    }
+}

@@ -1,0 +1,153 @@
+//! A scratch folder with stand-ins on the library path.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::LazyLock;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// The stand-ins, built once. `old` behaves as CUPTI 11.4 does, and `new` as 13.0.
+static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/standin");
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("standin");
+    fs::create_dir_all(&folder).unwrap();
+    let build = |source: &str, name: &str, flags: &str| {
+        // Renamed into place, since a runner may have several test processes at work.
+        let fresh = folder.join(format!("{name}.{}", std::process::id()));
+        let mut compiler = Command::new("cc");
+        compiler
+            .args(["-O2", "-w", "-fPIC", "-pthread", "-o"])
+            .arg(&fresh)
+            .arg(sources.join(source));
+        assert!(
+            compiler
+                .arg("-L")
+                .arg(&folder)
+                .args(flags.split(' '))
+                .arg("-ldl")
+                .status()
+                .unwrap()
+                .success()
+        );
+        fs::rename(fresh, folder.join(name)).unwrap();
+    };
+    build("driver.c", "libcuda.so.1", "-shared -Wl,-soname,libcuda.so.1");
+    build("cupti.c", "new", "-shared -DAPI_VERSION=130001 -l:libcuda.so.1");
+    build("cupti.c", "old", "-shared -DAPI_VERSION=14 -l:libcuda.so.1");
+    build("program.c", "app", "-l:libcuda.so.1");
+    folder
+});
+
+pub(crate) struct Sandbox {
+    folder: TempDir,
+    variables: Vec<(&'static str, String)>,
+}
+
+pub(crate) struct Ran {
+    pub(crate) output: Output,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Ran {
+    pub(crate) fn code(&self) -> Option<i32> {
+        self.output.status.code()
+    }
+
+    /// Checks the exit code, and that stderr has each phrase, however its lines were wrapped.
+    #[track_caller]
+    pub(crate) fn says(&self, code: i32, phrases: &[&str]) {
+        let text = self.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(
+            self.code() == Some(code) && phrases.iter().all(|phrase| text.contains(phrase)),
+            "{:?}: {text}",
+            self.code()
+        );
+    }
+}
+
+impl Sandbox {
+    /// With a driver, a CUPTI 13.0 that suits it, and the program as `./app`.
+    pub(crate) fn new() -> Self {
+        let sandbox = Self::without_cupti();
+        sandbox.install("new", "lib/libcupti.so.13.0");
+        sandbox
+    }
+
+    pub(crate) fn without_cupti() -> Self {
+        let sandbox = Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() };
+        sandbox.install("libcuda.so.1", "lib/libcuda.so.1");
+        sandbox.install("libcuda.so.1", "lib/libnvidia-ml.so.1");
+        std::os::unix::fs::symlink(BUILT.join("app"), sandbox.path("app")).unwrap();
+        sandbox
+    }
+
+    pub(crate) fn install(&self, standin: &str, name: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::copy(BUILT.join(standin), self.path(name)).unwrap();
+    }
+
+    pub(crate) fn with(mut self, variable: &'static str, value: impl ToString) -> Self {
+        self.variables.push((variable, value.to_string()));
+        self
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(crate) fn recordings(&self) -> Vec<String> {
+        let names = fs::read_dir(&self.folder)
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let mut names: Vec<_> =
+            names.filter(|name| name.contains(".warp") || name.starts_with('.')).collect();
+        names.sort();
+        names
+    }
+
+    pub(crate) fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_warplight"));
+        command.args(shlex::split(line).unwrap()).current_dir(&self.folder).env_clear();
+        command
+            .env("PATH", "/usr/bin:/bin")
+            .env("LD_LIBRARY_PATH", self.path("lib"))
+            .env("TMPDIR", self.folder.path());
+        command.envs(self.variables.iter().cloned());
+        command
+    }
+
+    pub(crate) fn warplight(&self, line: &str) -> Ran {
+        let output = self.command(line).output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Ran { stdout: text(&output.stdout), stderr: text(&output.stderr), output }
+    }
+
+    /// Runs the program with these words, saves `run.warp`, and gives its summary.
+    pub(crate) fn profile(&self, words: &str) -> Value {
+        self.warplight(&format!("-fo run.warp ./app {words}"));
+        self.report("")
+    }
+
+    pub(crate) fn report(&self, options: &str) -> Value {
+        let ran = self.warplight(&format!("report run.warp --json {options}"));
+        serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{}", ran.stderr))
+    }
+}
+
+/// The rows of a table, each as the given fields with spaces between, in sorted order.
+pub(crate) fn rows(report: &Value, table: &str, fields: &str) -> Vec<String> {
+    let text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
+    let line = |row: &Value| {
+        fields.split(' ').map(|field| text(&row[field])).collect::<Vec<_>>().join(" ")
+    };
+    let mut lines: Vec<_> = report[table].as_array().unwrap().iter().map(line).collect();
+    lines.sort();
+    lines
+}
+
+pub(crate) fn problems(report: &Value) -> Vec<String> {
+    rows(report, "problems", "id")
+}

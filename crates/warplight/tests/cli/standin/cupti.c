@@ -1,0 +1,205 @@
+// A stand-in for CUPTI, built with -DAPI_VERSION. As the real one does, it keeps a buffer for as
+// long as any kernel in it is running, and a forced flush returns such kernels with no times.
+// Records are written by offset, so that they share no declaration with the code under test.
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "standin.h"
+
+enum { COPY = 1, SET = 2, DRIVER = 4, RUNTIME = 5, DEVICE = 8, KERNEL = 10, MEMORY = 49, KINDS = 64, IDS = 512 };
+#define AT(type, offset) (*(type*)(record + (offset)))
+
+static const size_t sizes[KINDS] = {
+    [COPY] = 88, [SET] = 88, [DRIVER] = 40, [RUNTIME] = 40, [DEVICE] = 176, [MEMORY] = 120,
+    [KERNEL] = API_VERSION < 18 ? 168 : 216};
+
+struct buffer {
+  uint8_t* start;
+  size_t size, used;
+  uint64_t busy_until;
+  struct buffer* next;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct buffer* held;  // The newest first, which is the one being filled.
+static void (*request)(uint8_t**, size_t*, size_t*);
+static void (*give_back)(void*, uint32_t, uint8_t*, size_t, size_t);
+static void (*subscriber)(void*, uint32_t, uint32_t, const void*);
+static char kinds[KINDS], functions[3][IDS], watched[3][IDS];
+static uint32_t correlation;
+
+int cuptiGetTimestamp(uint64_t* now) {
+  struct timespec time;
+  clock_gettime(setting("STANDIN_CLOCK", CLOCK_REALTIME), &time);
+  *now = time.tv_sec * 1000000000ull + time.tv_nsec;
+  return 0;
+}
+
+static uint64_t now(void) {
+  uint64_t time;
+  cuptiGetTimestamp(&time);
+  return time;
+}
+
+static void release(struct buffer** link, int forced) {
+  const uint64_t time = now();
+  for (struct buffer* buffer; (buffer = *link);) {
+    if (buffer->busy_until > time && !forced) {
+      link = &buffer->next;
+      continue;
+    }
+    for (uint8_t* record = buffer->start; forced && record < buffer->start + buffer->used; record += sizes[*record])
+      if (*record == KERNEL && AT(uint64_t, 24) > time) AT(uint64_t, 16) = AT(uint64_t, 24) = 0;
+    give_back(NULL, 0, buffer->start, buffer->size, buffer->used);
+    *link = buffer->next;
+    free(buffer);
+  }
+}
+
+static uint8_t* add(uint32_t kind) {
+  if (!held || held->used + sizes[kind] > held->size) {
+    release(&held, 0);
+    struct buffer* buffer = calloc(1, sizeof *buffer);
+    size_t most_records;
+    request(&buffer->start, &buffer->size, &most_records);
+    buffer->next = held;
+    held = buffer;
+  }
+  uint8_t* record = held->start + held->used;
+  for (size_t i = 0; i < sizes[kind]; i += 8)
+    if (AT(uint64_t, i)) abort();  // The client promised zeroed buffers.
+  held->used += sizes[kind];
+  AT(uint32_t, 0) = kind;
+  return record;
+}
+
+// Kernels, copies and memsets keep their times at the same offsets, and their place one word apart.
+static uint8_t* add_work(uint32_t kind, const struct call* call, uint64_t start) {
+  uint8_t* record = add(kind);
+  const int place = kind == KERNEL ? 40 : 32;
+  AT(uint64_t, 16) = start;
+  AT(uint64_t, 24) = start + call->nanoseconds;
+  AT(uint32_t, place) = call->device;
+  AT(uint32_t, place + 8) = call->stream;
+  AT(uint32_t, kind == KERNEL ? 92 : 44) = correlation;
+  if (held->busy_until < start + call->nanoseconds) held->busy_until = start + call->nanoseconds;
+  return record;
+}
+
+static void add_effects(const struct call* call, uint64_t start) {
+  uint8_t* record;
+  for (uint32_t node = 0; call->kernel && node < call->count; node++) {
+    record = add_work(KERNEL, call, start + node * call->nanoseconds);
+    AT(uint16_t, 6) = 32;
+    memcpy(record + 52, (uint32_t[]){4, 2, 1, call->block, 1, 1, 512, 1024}, 32);
+    AT(const char*, 104) = call->kernel;
+    if (call->function == GRAPH_LAUNCH) AT(uint64_t, 144) = 2ull << 32 | node, AT(uint32_t, 156) = 2;
+  }
+  if (call->function == MEMCPY) {
+    record = add_work(COPY, call, start);
+    memcpy(record + 4, (uint8_t[]){1, 1, 3}, 3);
+    AT(uint64_t, 8) = call->bytes;
+  } else if (call->function == MEMSET) {
+    record = add_work(SET, call, start);
+    AT(uint64_t, 8) = call->bytes;
+    AT(uint16_t, 50) = 3;
+  } else if (call->function == MALLOC) {
+    record = add(MEMORY);
+    memcpy(record + 4, (uint32_t[]){1, 3, correlation}, 12);
+    AT(uint64_t, 24) = call->bytes;
+    AT(uint64_t, 32) = start;
+  }
+}
+
+static void tell_subscriber(const struct call* call) {
+  const uint32_t runtime[14] = {0, 0, 4, 2, 1, call->block, 1, 1};
+  const struct {
+    uint32_t site;
+    const void *function, *parameters, *result, *symbol;
+  } data = {1, "", runtime, &call->result, call->result == 209 ? NULL : call->kernel};
+  subscriber(NULL, call->api, call->function, &data);
+}
+
+static void trace(const struct call* call) {
+  static __thread uint32_t thread;
+  if (!thread) thread = gettid();
+  const uint64_t start = now();
+  if (watched[call->api][call->function]) tell_subscriber(call);
+  pthread_mutex_lock(&lock);
+  correlation += 2;
+  if (!call->result) add_effects(call, start);
+  const uint32_t kind = call->api == DRIVER_API ? DRIVER : RUNTIME;
+  if (kinds[kind] || functions[call->api][call->function]) {
+    uint8_t* record = add(kind);
+    AT(uint32_t, 4) = call->function;
+    AT(uint64_t, 8) = start;
+    AT(uint64_t, 16) = now();
+    memcpy(record + 28, (uint32_t[]){thread, correlation, call->result}, 12);
+  }
+  pthread_mutex_unlock(&lock);
+}
+
+int cuptiActivityEnable(uint32_t kind) {
+  kinds[kind] = 1;
+  if (kind == KERNEL) standin_tracer = trace;
+  pthread_mutex_lock(&lock);
+  for (int id = 0; kind == DEVICE && id < 2; id++) {
+    uint8_t* record = add(DEVICE);
+    memcpy(record + 104, (uint32_t[]){9, 0, id, 0, id + 1}, 20);
+    AT(const char*, 136) = "Stand-in GPU";
+    AT(uint8_t, 144) = 1;
+  }
+  pthread_mutex_unlock(&lock);
+  return 0;
+}
+
+int cuptiActivityFlushAll(uint32_t forced) {
+  pthread_mutex_lock(&lock);
+  release(&held, forced);
+  pthread_mutex_unlock(&lock);
+  return 0;
+}
+
+int cuptiActivityGetNextRecord(uint8_t* start, size_t used, uint8_t** record) {
+  *record = *record ? *record + sizes[**record] : start;
+  return *record < start + used ? 0 : 12;
+}
+
+int cuptiActivityGetNumDroppedRecords(void* context, uint32_t stream, size_t* count) {
+  static int told;
+  *count = told++ ? 0 : setting("STANDIN_DROPPED", 0);
+  return 0;
+}
+
+int cuptiGetCallbackName(uint32_t api, uint32_t id, const char** name) {
+  static const char* const names[3][IDS] = {
+      [DRIVER_API] = {[DRIVER_LAUNCH] = "cuLaunchKernel"},
+      [RUNTIME_API] = {[LAUNCH] = "cudaLaunchKernel_v7000", [GRAPH_LAUNCH] = "cudaGraphLaunch_v10000",
+                       [MEMCPY] = "cudaMemcpy_v3020", [MEMSET] = "cudaMemset_v3020", [MALLOC] = "cudaMalloc_v3020",
+                       [SYNCHRONIZE] = "cudaDeviceSynchronize_v3020", [GET_DEVICE] = "cudaGetDevice_v3020"}};
+  return (*name = id < IDS ? names[api][id] : NULL) ? 0 : 1;
+}
+
+int cuptiSubscribe(void** handle, void* callback, void* data) {
+  subscriber = callback;
+  return setting("STANDIN_SUBSCRIBE_RESULT", 0);
+}
+
+int cuptiActivityRegisterCallbacks(void* on_request, void* on_return) {
+  request = on_request, give_back = on_return;
+  return 0;
+}
+
+int cuptiGetVersion(uint32_t* version) { return *version = API_VERSION, 0; }
+int cuptiEnableCallback(uint32_t on, void* handle, uint32_t api, uint32_t id) { return watched[api][id] = on, 0; }
+int cuptiGetStreamIdEx(void* context, uintptr_t stream, uint8_t own, uint32_t* id) { return *id = stream, 0; }
+int cuptiSetThreadIdType(uint32_t type) { return type != 1; }
+int cuptiActivitySetAttribute(uint32_t attribute, size_t* size, void* value) { return 0; }
+
+#if API_VERSION >= 23
+int cuptiActivityEnableDriverApi(uint32_t id, uint8_t on) { return functions[DRIVER_API][id] = on, 0; }
+int cuptiActivityEnableRuntimeApi(uint32_t id, uint8_t on) { return functions[RUNTIME_API][id] = on, 0; }
+#endif

@@ -1,0 +1,32 @@
+// A stand-in for libcuda and NVML: it loads the injected library as the real driver does.
+#include <dlfcn.h>
+
+#include "standin.h"
+
+void (*standin_tracer)(const struct call*);
+
+int cuInit(unsigned flags) {
+  static int started;
+  const char* path = getenv("CUDA_INJECTION64_PATH");
+  void* library = path && !started++ ? dlopen(path, RTLD_NOW) : NULL;
+  if (library) ((int (*)(void))dlsym(library, "InitializeInjection"))();
+  return flags ? 1 : setting("STANDIN_INIT_RESULT", 0);
+}
+
+static int answer(int* out, long value) {
+  *out = value;
+  return 0;
+}
+
+int cuDriverGetVersion(int* version) { return answer(version, setting("STANDIN_DRIVER", 13000)); }
+int cuDeviceGetCount(int* count) { return answer(count, 2); }
+int cuDeviceGetAttribute(int* value, int attribute, int device) { return answer(value, attribute == 75 ? 9 : 0); }
+int cuGetErrorName(int code, const char** name) { return 1; }
+
+int nvmlInit_v2(void) { return 0; }
+int nvmlShutdown(void) { return 0; }
+int nvmlDeviceGetCount_v2(int* count) { return answer(count, 1); }
+int nvmlDeviceGetHandleByIndex_v2(int index, void** device) { return 0; }
+int nvmlDeviceGetCudaComputeCapability(void* device, int* major, int* minor) {
+  return answer(major, setting("STANDIN_CAPABILITY", 90) / 10) + answer(minor, setting("STANDIN_CAPABILITY", 90) % 10);
+}

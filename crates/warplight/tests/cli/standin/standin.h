@@ -1,0 +1,23 @@
+// What passes between the stand-in program, driver and CUPTI. None of these is ever shipped.
+#pragma once
+#include <stdint.h>
+#include <stdlib.h>
+
+enum { DRIVER_API = 1, RUNTIME_API = 2 };
+enum { LAUNCH = 211, GRAPH_LAUNCH = 311, MEMCPY = 31, MEMSET = 49, MALLOC = 20, SYNCHRONIZE = 165, GET_DEVICE = 17 };
+enum { DRIVER_LAUNCH = 307 };
+
+// One API call, and the GPU work that it causes.
+struct call {
+  uint32_t api, function, result, device, stream, block, count;
+  uint64_t nanoseconds, bytes;
+  const char* kernel;
+};
+
+// CUPTI sets this in the driver, which calls it for each API call.
+extern void (*standin_tracer)(const struct call*);
+
+static inline long setting(const char* name, long otherwise) {
+  const char* text = getenv(name);
+  return text ? atol(text) : otherwise;
+}
