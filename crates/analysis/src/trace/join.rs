@@ -1,29 +1,37 @@
 //! Matching GPU work to the calls that launched it, when either may be recorded first.
 
-use rustc_hash::FxHashMap;
 use warplight_format::Bounds;
 
+use super::sorted::Sorted;
 use super::{GpuWork, Origin};
 
 /// One process's calls whose work may still come, and work whose call may.
 #[derive(Default)]
 pub(super) struct Join {
-    origins: FxHashMap<u64, Origin>,
+    origins: Sorted<Origin>,
     waiting: Vec<(u64, GpuWork)>,
-    /// How many origins were left when some were last forgotten.
-    kept: usize,
 }
 
 impl Join {
     pub(super) fn add_call(&mut self, correlation: u64, origin: Origin) {
-        self.origins.insert(correlation, origin);
+        self.origins.push(correlation, origin);
     }
 
+    /// Must come between a segment's calls and its work.
+    pub(super) fn finish_calls(&mut self) {
+        self.origins.sort();
+    }
+
+    #[inline]
     pub(super) fn origin(&self, correlation: u64) -> Option<Origin> {
-        self.origins.get(&correlation).copied()
+        self.origins
+            .floor(correlation)
+            .filter(|&(found, _)| found == correlation)
+            .map(|(_, origin)| origin)
     }
 
     /// Gives `work` its origin. Returns false if it was kept, to wait for a later segment.
+    #[inline]
     pub(super) fn resolve(&mut self, correlation: u64, work: &mut GpuWork, ahead: &Bounds) -> bool {
         work.origin = self.origin(correlation);
         let settled =
@@ -41,11 +49,7 @@ impl Join {
                 emit(&work);
             }
         }
-        // Behind a slow kernel little can be forgotten, and trying each time would be quadratic.
-        if self.origins.len() >= 2 * self.kept {
-            self.origins.retain(|&correlation, _| correlation >= ahead.lowest_work);
-            self.kept = self.origins.len();
-        }
+        self.origins.forget_before(ahead.lowest_work);
     }
 
     /// The earliest start of the work that is waiting.

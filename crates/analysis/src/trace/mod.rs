@@ -1,9 +1,11 @@
 //! The events of one or more recordings, on one timeline and joined to each other.
 
 mod join;
+mod prefetch;
 mod ranges;
 mod replay;
 mod schedule;
+mod sorted;
 
 use warplight_format::{CallClass, CopyKind, MemoryKind, Recording, Shape};
 

@@ -2,11 +2,10 @@
 //!
 //! History is in the process's own clock, as its API calls are, so no conversion can reorder them.
 
-use std::collections::VecDeque;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 use warplight_format::{Action, Annotation};
 
+use super::sorted::Sorted;
 use super::{Context, Interval};
 use crate::catalog::{Catalog, LabelId, ScopeId};
 
@@ -15,28 +14,25 @@ const DEEPEST: usize = 64;
 
 /// A value over time.
 #[derive(Default)]
-struct History<T>(VecDeque<(u64, T)>);
+struct History<T>(Sorted<T>);
 
 impl<T: Copy + Default + PartialEq> History<T> {
     fn set(&mut self, time: u64, value: T) {
         // If the clock was set back, what is known of the times after it no longer holds.
-        while self.0.back().is_some_and(|&(changed, _)| changed > time) {
-            self.0.pop_back();
-        }
-        if self.0.back().map(|&(_, current)| current).unwrap_or_default() != value {
-            self.0.push_back((time, value));
+        self.0.forget_after(time);
+        if self.at(time) != value {
+            self.0.push(time, value);
         }
     }
 
+    #[inline]
     fn at(&self, time: u64) -> T {
-        let changes = self.0.partition_point(|&(changed, _)| changed <= time);
-        changes.checked_sub(1).map(|last| self.0[last].1).unwrap_or_default()
+        self.0.floor(time).map(|(_, value)| value).unwrap_or_default()
     }
 
     fn forget_before(&mut self, time: u64) {
-        let changes = self.0.partition_point(|&(changed, _)| changed <= time);
-        let is_blank = changes.checked_sub(1).is_some_and(|last| self.0[last].1 == T::default());
-        self.0.drain(..changes.saturating_sub(usize::from(!is_blank)));
+        let still_holding = self.0.floor(time).filter(|&(_, value)| value != T::default());
+        self.0.forget_before(still_holding.map_or(time, |(since, _)| since));
     }
 }
 
@@ -184,6 +180,7 @@ impl Ranges {
     ///
     /// A helper thread, such as PyTorch's for autograd, works for whichever thread is in a range,
     /// if only one is. A library's range on the helper itself does not change that.
+    #[inline]
     pub(super) fn context(&self, thread: u32, time: u64) -> Context {
         if !self.ever_used {
             return Context::default();

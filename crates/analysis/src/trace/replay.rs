@@ -1,7 +1,7 @@
 //! Reading the segments in order, and telling an observer what happened.
 
 use rustc_hash::FxHashMap;
-use warplight_format::{Action, Bounds, CallClass, Decoder, Events, Role, Span, Work};
+use warplight_format::{Action, Bounds, CallClass, Events, Role, Span, Work};
 
 use super::join::Join;
 use super::ranges::{Closed, Ranges};
@@ -24,38 +24,29 @@ impl Trace {
     pub(crate) fn replay(&self, observer: &mut impl Observer) -> (Catalog, Evidence) {
         let mut catalog = Catalog::new(self.schedule.writers.iter().map(|writer| writer.pid));
         let mut evidence = Evidence::default();
-        let (mut decoder, mut events) = (Decoder::default(), Events::default());
+        let nothing = Events::default();
         let mut live = FxHashMap::<usize, Memory>::default();
         // For each process that has work waiting for its call, the earliest start of that work.
         let mut held = FxHashMap::<usize, u64>::default();
 
-        for step in &self.schedule.steps {
-            if !observer.advance(&catalog, held.values().copied().fold(step.floor, u64::min)) {
-                return (catalog, evidence);
-            }
+        let mut is_wanted = true;
+        self.each_segment(|step, read| {
+            is_wanted =
+                observer.advance(&catalog, held.values().copied().fold(step.floor, u64::min));
             let memory = live.entry(step.writer).or_default();
             memory.lost_a_segment |= step.follows_a_gap;
-            let read =
-                self.inputs[step.input].recording.read(&step.entry, &mut decoder, &mut events);
-            if read.is_err() {
-                events.clear();
-            }
-            evidence.add_segment(
-                step.input,
-                step.writer,
-                step.entry.offset,
-                read.map(|()| &events),
-            );
+            evidence.add_segment(step.input, step.writer, step.entry.offset, read);
 
             let ahead = step.ahead.unwrap_or(Bounds::EMPTY);
             let mut segment = Segment {
                 step,
                 ahead,
-                events: &events,
+                events: read.unwrap_or(&nothing),
                 memory,
                 catalog: &mut catalog,
                 observer,
                 untimed: 0,
+                last_gpu: None,
             };
             segment.replay();
             evidence.untimed += segment.untimed;
@@ -66,8 +57,11 @@ impl Trace {
             if step.ahead.is_none() {
                 live.remove(&step.writer);
             }
+            is_wanted
+        });
+        if is_wanted {
+            observer.advance(&catalog, u64::MAX);
         }
-        observer.advance(&catalog, u64::MAX);
         catalog.apply_aliases();
         (catalog, evidence)
     }
@@ -82,6 +76,8 @@ struct Segment<'a, O> {
     catalog: &'a mut Catalog,
     observer: &'a mut O,
     untimed: u64,
+    /// The device of the last work, and the GPU that it is.
+    last_gpu: Option<(u32, usize)>,
 }
 
 impl<O: Observer> Segment<'_, O> {
@@ -173,6 +169,7 @@ impl<O: Observer> Segment<'_, O> {
                 Host::Call { function, class, result: call.result },
             );
         }
+        self.memory.join.finish_calls();
     }
 
     fn allocations(&mut self) {
@@ -207,11 +204,12 @@ impl<O: Observer> Segment<'_, O> {
         }
     }
 
+    #[inline(always)]
     fn work(&mut self, recorded: &Work, name: NameId, detail: Detail) {
         let process = self.step.writer;
         let mut work = GpuWork {
             process,
-            gpu: self.catalog.gpu(process, recorded.device),
+            gpu: self.gpu(recorded.device),
             stream: recorded.stream,
             graph: recorded.graph,
             time: self.step.clock.interval(recorded.span),
@@ -228,6 +226,15 @@ impl<O: Observer> Segment<'_, O> {
         }
     }
 
+    #[inline]
+    fn gpu(&mut self, device: u32) -> usize {
+        let known = self.last_gpu.filter(|&(last, _)| last == device);
+        self.last_gpu
+            .insert(known.unwrap_or_else(|| (device, self.catalog.gpu(self.step.writer, device))))
+            .1
+    }
+
+    #[inline(always)]
     fn host(&mut self, time: Option<Interval>, context: Context, what: Host) {
         self.observer
             .host(self.catalog, &HostEvent { process: self.step.writer, time, context, what });
