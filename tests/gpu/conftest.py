@@ -1,0 +1,78 @@
+"""The GPU suite: the real executable, driver and CUPTI, on programs whose counts are known.
+
+Run as root, each program runs as an ordinary user with the counters locked.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import machine
+
+HERE = Path(__file__).resolve().parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--warplight", default="warplight", help="the executable to test")
+    parser.addoption("--keep", type=Path, help="a folder for each test's summary and recording")
+
+
+class Bench:
+    """A scratch folder that the locked user can write to."""
+
+    def __init__(self, folder, executable):
+        self.folder = folder
+        self.executable = shutil.copy(shutil.which(executable), folder)
+        self.recording = folder / "run.warp"
+        self.text = ""
+
+    def build(self, source, *flags):
+        return machine.build_cuda(self.source(source), self.folder, *flags)
+
+    def source(self, name):
+        own = HERE / "programs" / name
+        return Path(shutil.copy(own if own.exists() else machine.PROGRAMS / name, self.folder))
+
+    def warplight(self, *arguments, **variables):
+        locked = [HERE / "as_locked_user.sh"] if os.geteuid() == 0 else []
+        command = [*locked, self.executable, *map(str, arguments)]
+        environment = os.environ | {"TMPDIR": str(self.folder)} | variables
+        done = subprocess.run(
+            command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=240
+        )
+        self.text += done.stdout + done.stderr
+        return done
+
+    def profile(self, *arguments, complete=True, **variables):
+        done = self.warplight("run", "-f", "-o", self.recording, *arguments, **variables)
+        assert done.returncode == 0, self.text
+        report = self.report()
+        assert report["complete"] == complete, self.text
+        return report
+
+    def python(self, script, *arguments, **options):
+        return self.profile("python3", self.source(script), *arguments, **options)
+
+    def report(self, *options):
+        command = [self.executable, "report", "--json", self.recording, *options]
+        return json.loads(subprocess.check_output(command))
+
+
+@pytest.fixture
+def bench(request):
+    if shutil.which("nvidia-smi") is None:
+        pytest.skip("this machine has no NVIDIA GPU")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o1777)
+        bench = Bench(Path(folder), request.config.getoption("--warplight"))
+        yield bench
+        if keep := request.config.getoption("--keep"):
+            name = request.node.name.replace("/", "_")
+            (keep / f"{name}.txt").write_text(bench.text)
+            if bench.recording.exists():
+                shutil.copy(bench.recording, keep / f"{name}.warp")
