@@ -50,12 +50,11 @@ fn gpu(usage: &GpuUse) -> String {
         names.into_iter().flatten().map(|name| format!(" {}", printable(name))).collect();
     let of_run = usage.share_of_run.map(|share| format!(", {} of the run", percent(Some(share))));
     format!(
-        "GPU {}{names}: busy {}, {} of the {} from its first work to its last{}",
+        "GPU {}{names}: busy {}{}, {} from first launch to last",
         usage.gpu.number,
         duration(usage.busy),
-        percent(usage.share_of_extent),
-        duration(usage.extent.duration()),
         of_run.unwrap_or_default(),
+        percent(usage.share_of_extent),
     )
 }
 

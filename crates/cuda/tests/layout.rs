@@ -1,0 +1,197 @@
+//! Our declarations against NVIDIA's real headers, which are not ours to ship.
+//!
+//! `WARPLIGHT_CUDA_HEADERS` names folders, separated by colons, that NVIDIA's wheels were unpacked
+//! into, one for each release. `.ci/run` fetches them and runs this with `--ignored`.
+
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::mem::offset_of;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use warplight_cuda::cupti::callback::*;
+use warplight_cuda::cupti::record::{self, *};
+use warplight_cuda::cupti::{self, Api, Flush};
+use warplight_cuda::nvtx::{self, Callbacks, EventAttributes, Message, Module, ResourceAttributes};
+
+/// C++ that compiles only if we are right.
+struct Claims {
+    source: String,
+    /// The text of all the headers, to tell which structs this release has.
+    headers: String,
+}
+
+impl Claims {
+    fn that(&mut self, condition: &str) {
+        writeln!(self.source, "static_assert({condition}, \"\");").unwrap();
+    }
+
+    /// Checks the fields in each of the structs that this release has, which must be at least one.
+    fn layout(&mut self, structs: &str, fields: &[(usize, usize, &str)]) {
+        let present: Vec<_> = structs
+            .split(' ')
+            .filter(|name| self.headers.contains(&format!("}} {name};")))
+            .collect();
+        assert!(!present.is_empty(), "none of {structs} is declared");
+        for name in present {
+            for (offset, size, theirs) in fields {
+                let (first, last) = theirs.split_once("..").unwrap_or((theirs, theirs));
+                self.that(&format!("offsetof({name}, {first}) == {offset}"));
+                self.that(&format!(
+                    "offsetof({name}, {last}) + sizeof((({name}*)0)->{last}) == {}",
+                    offset + size
+                ));
+            }
+        }
+    }
+}
+
+fn size_of_field<T, F>(_: fn(&T) -> &F) -> usize {
+    size_of::<F>()
+}
+
+/// `a..b` stands for the run of their fields that one array of ours covers.
+macro_rules! fields {
+    ($ours:ty: $($($field:ident).+ = $theirs:literal),*) => {
+        &[$((offset_of!($ours, $($field).+), size_of_field(|record: &$ours| &record.$($field).+), $theirs)),*]
+    };
+}
+
+/// The versions of a record from `first` on. CUPTI 11.4 has the first named here of each.
+fn versions(stem: &str, first: u32) -> String {
+    (first..first + 20)
+        .map(|version| format!("CUpti_Activity{stem}{version}"))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[rustfmt::skip]
+fn records(claims: &mut Claims) {
+    claims.layout(&versions("Kernel", 6), fields!(Kernel:
+        registers = "registersPerThread", start = "start", end = "end", device = "deviceId",
+        context = "contextId", stream = "streamId", grid = "gridX..gridZ", block = "blockX..blockZ",
+        static_shared = "staticSharedMemory", dynamic_shared = "dynamicSharedMemory",
+        local = "localMemoryPerThread", correlation = "correlationId", name = "name",
+        node = "graphNodeId", graph = "graphId"));
+    claims.layout(&versions("Kernel", 8), fields!(ClusteredKernel: cluster = "clusterX..clusterZ"));
+    let copies = [versions("Memcpy", 4), versions("MemcpyPtoP", 3)];
+    claims.layout(&copies.join(" "), fields!(CopyHead:
+        direction = "copyKind", from = "srcKind", to = "dstKind", bytes = "bytes", start = "start",
+        end = "end", device = "deviceId", context = "contextId"));
+    claims.layout(&copies[0], fields!(record::Copy:
+        stream = "streamId", correlation = "correlationId", node = "graphNodeId", graph = "graphId"));
+    claims.layout(&copies[1], fields!(PeerCopy:
+        stream = "streamId", correlation = "correlationId", node = "graphNodeId", graph = "graphId"));
+    claims.layout(&versions("Memset", 3), fields!(Memset:
+        bytes = "bytes", start = "start", end = "end", device = "deviceId", context = "contextId",
+        stream = "streamId", correlation = "correlationId", memory = "memoryKind",
+        node = "graphNodeId", graph = "graphId"));
+    claims.layout("CUpti_ActivityAPI", fields!(Call:
+        function = "cbid", start = "start", end = "end", thread = "threadId",
+        correlation = "correlationId", result = "returnValue"));
+    claims.layout(&versions("Memory", 2), fields!(Memory:
+        operation = "memoryOperationType", memory = "memoryKind", correlation = "correlationId",
+        address = "address", bytes = "bytes", time = "timestamp", device = "deviceId"));
+    claims.layout(&versions("Device", 3), fields!(Device:
+        memory = "globalMemorySize", multiprocessors = "numMultiprocessors", id = "id", uuid = "uuid",
+        capability = "computeCapabilityMajor..computeCapabilityMinor", name = "name",
+        visible = "isCudaVisible"));
+}
+
+#[rustfmt::skip]
+fn callbacks(claims: &mut Claims) {
+    claims.layout("CUpti_CallbackData", fields!(CallbackData:
+        site = "callbackSite", function = "functionName", parameters = "functionParams",
+        result = "functionReturnValue", symbol = "symbolName"));
+    claims.layout(
+        "cudaLaunchKernel_v7000_params cudaLaunchKernel_ptsz_v7000_params cudaLaunchCooperativeKernel_v9000_params",
+        fields!(RuntimeLaunch: grid = "gridDim", block = "blockDim", shared = "sharedMem"));
+    claims.layout("cuLaunchKernel_params cuLaunchCooperativeKernel_params", fields!(DriverLaunch:
+        config.grid = "gridDimX..gridDimZ", config.block = "blockDimX..blockDimZ",
+        config.shared = "sharedMemBytes"));
+    claims.layout("cudaLaunchConfig_t", fields!(LaunchConfig<u64>:
+        grid = "gridDim", block = "blockDim", shared = "dynamicSmemBytes"));
+    claims.layout("CUlaunchConfig", fields!(LaunchConfig<u32>:
+        grid = "gridDimX..gridDimZ", block = "blockDimX..blockDimZ", shared = "sharedMemBytes"));
+    claims.layout("cudaLaunchKernelExC_v11060_params cuLaunchKernelEx_params", &[(0, 8, "config")]);
+}
+
+#[rustfmt::skip]
+fn nvtx(claims: &mut Claims) {
+    claims.layout("NvtxExportTableCallbacks", fields!(Callbacks: slots = "GetModuleFunctionTable"));
+    claims.layout("nvtxEventAttributes_v2", fields!(EventAttributes:
+        message.kind = "messageType", message.value = "message"));
+    claims.layout("nvtxResourceAttributes_v0", fields!(ResourceAttributes:
+        kind = "identifierType", identifier = "identifier", message.kind = "messageType",
+        message.value = "message"));
+}
+
+fn constants(claims: &mut Claims) {
+    let constants = [
+        ("CUPTI_ACTIVITY_KIND_MEMCPY", Kind::MEMCPY.0),
+        ("CUPTI_ACTIVITY_KIND_MEMSET", Kind::MEMSET.0),
+        ("CUPTI_ACTIVITY_KIND_DRIVER", Kind::DRIVER.0),
+        ("CUPTI_ACTIVITY_KIND_RUNTIME", Kind::RUNTIME.0),
+        ("CUPTI_ACTIVITY_KIND_DEVICE", Kind::DEVICE.0),
+        ("CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL", Kind::CONCURRENT_KERNEL.0),
+        ("CUPTI_ACTIVITY_KIND_MEMCPY2", Kind::MEMCPY2.0),
+        ("CUPTI_ACTIVITY_KIND_MEMORY2", Kind::MEMORY2.0),
+        ("CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE", Memory::RELEASE),
+        ("CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER", cupti::ZEROED_BUFFERS),
+        ("CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM", cupti::SYSTEM_THREAD_IDS),
+        ("CUPTI_ACTIVITY_FLAG_FLUSH_FORCED", Flush::Forced as u32),
+        ("CUPTI_CB_DOMAIN_DRIVER_API", Api::Driver as u32),
+        ("CUPTI_CB_DOMAIN_RUNTIME_API", Api::Runtime as u32),
+        ("CUPTI_API_EXIT", CallbackData::EXIT),
+        ("NVTX_ETID_CALLBACKS", nvtx::CALLBACKS),
+        ("NVTX_CB_MODULE_CORE", Module::CORE.0),
+        ("NVTX_CB_MODULE_CORE2", Module::CORE2.0),
+        ("NVTX_CB_MODULE_CUDA", Module::CUDA.0),
+        ("NVTX_CB_MODULE_CUDART", Module::CUDART.0),
+        ("NVTX_MESSAGE_TYPE_ASCII", Message::ASCII as u32),
+        ("NVTX_MESSAGE_TYPE_UNICODE", Message::WIDE as u32),
+        ("NVTX_MESSAGE_TYPE_REGISTERED", Message::REGISTERED as u32),
+        ("NVTX_NO_PUSH_POP_TRACKING", nvtx::NO_PUSH_POP_TRACKING as u32),
+        ("NVTX_RESOURCE_TYPE_GENERIC_THREAD_NATIVE", ResourceAttributes::THREAD),
+        ("NVTX_RESOURCE_TYPE_CUDA_DEVICE", ResourceAttributes::DRIVER_DEVICE),
+        ("NVTX_RESOURCE_TYPE_CUDA_CONTEXT", ResourceAttributes::DRIVER_CONTEXT),
+        ("NVTX_RESOURCE_TYPE_CUDA_STREAM", ResourceAttributes::DRIVER_STREAM),
+        ("NVTX_RESOURCE_TYPE_CUDART_DEVICE", ResourceAttributes::RUNTIME_DEVICE),
+        ("NVTX_RESOURCE_TYPE_CUDART_STREAM", ResourceAttributes::RUNTIME_STREAM),
+    ];
+    for (name, value) in constants {
+        claims.that(&format!("unsigned({name}) == {value}u"));
+    }
+}
+
+fn matching(root: &Path, pattern: &str) -> impl Iterator<Item = std::path::PathBuf> {
+    glob::glob(root.join(pattern).to_str().unwrap()).unwrap().flatten()
+}
+
+#[test]
+#[ignore = "needs NVIDIA's headers, in WARPLIGHT_CUDA_HEADERS"]
+fn our_declarations_match_the_headers() {
+    for release in std::env::split_paths(&std::env::var_os("WARPLIGHT_CUDA_HEADERS").unwrap()) {
+        let read = |header| String::from_utf8_lossy(&std::fs::read(header).unwrap()).into_owned();
+        let includes = ["cstddef", "cupti.h", "nvtx3/nvToolsExtCuda.h", "nvtx3/nvToolsExtCudaRt.h"];
+        let mut claims = Claims {
+            source: includes.map(|header| format!("#include <{header}>\n")).concat(),
+            headers: matching(&release, "nvidia/*/include/**/*.h").map(read).collect(),
+        };
+        [records, callbacks, nvtx, constants].iter().for_each(|add| add(&mut claims));
+
+        let mut compiler = Command::new("c++");
+        compiler.args(["-fsyntax-only", "-w", "-xc++", "-"]).stdin(Stdio::piped());
+        compiler.args(
+            matching(&release, "nvidia/*/include").map(|folder| format!("-I{}", folder.display())),
+        );
+        let mut compiler = compiler.spawn().unwrap();
+        compiler.stdin.take().unwrap().write_all(claims.source.as_bytes()).unwrap();
+        assert!(compiler.wait().unwrap().success(), "see the errors for {}", release.display());
+        println!(
+            "{}: {} claims hold",
+            release.display(),
+            claims.source.matches("static_assert").count()
+        );
+    }
+}
