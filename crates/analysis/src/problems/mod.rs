@@ -4,6 +4,8 @@ mod evidence;
 mod failures;
 mod losses;
 
+use warplight_format::Diagnosis;
+
 use crate::catalog::Catalog;
 use crate::summary::Unfinished;
 use crate::trace::Trace;
@@ -64,6 +66,14 @@ impl Problem {
     }
 }
 
+impl From<&Diagnosis> for Problem {
+    fn from(Diagnosis { id, message, evidence, fix }: &Diagnosis) -> Self {
+        Self::new(id, Severity::Error, message)
+            .evidence(evidence.lines().map(str::to_owned))
+            .fix(fix)
+    }
+}
+
 /// Whether the trace is complete, and its problems, the gravest first.
 pub(crate) fn find(
     trace: &Trace,
@@ -79,12 +89,7 @@ pub(crate) fn find(
     if !evidence.diagnoses.is_empty() {
         losses.retain(|problem| problem.id != losses::NOT_TRACED);
     }
-    let diagnoses = evidence.diagnoses.iter().map(|diagnosis| {
-        let lines = diagnosis.evidence.lines().map(str::to_owned);
-        Problem::new(&diagnosis.id, Severity::Error, &diagnosis.message)
-            .evidence(lines)
-            .fix(&diagnosis.fix)
-    });
+    let diagnoses = evidence.diagnoses.iter().map(Problem::from);
     let mut problems: Vec<_> =
         failed.explain(catalog, evidence).into_iter().chain(diagnoses).chain(losses).collect();
     problems.sort_by_key(|problem| problem.severity);

@@ -73,16 +73,13 @@ fn bundled(driver: Option<DriverTrial>) -> Outcome<Summary> {
         .map_or("GPU", |device| &device.name);
     let diagnosis =
         warplight_doctor::diagnose(&Facts { driver, ..probe::surroundings() }).unwrap_or_default();
-    let problem = Problem {
-        id: "bundled-recording".to_owned(),
-        severity: Severity::Note,
-        message: format!(
-            "{} What follows was not measured here: it is a bundled recording of the demo, made on a real {gpu}.",
-            diagnosis.message
-        ),
-        evidence: diagnosis.evidence.lines().map(str::to_owned).collect(),
-        fix: Some(diagnosis.fix),
-    };
-    summary.problems.insert(0, problem);
+    let lead = format!(
+        "{} What follows was not measured here: it is a bundled recording of the demo, made on a real {gpu}.",
+        diagnosis.message
+    );
+    let (id, severity) = ("bundled-recording".to_owned(), Severity::Note);
+    summary
+        .problems
+        .insert(0, Problem { id, severity, message: lead, ..Problem::from(&diagnosis) });
     Ok(summary)
 }

@@ -2,6 +2,7 @@
 
 mod agent;
 mod cupti;
+mod diagnosis;
 mod output;
 mod target;
 
@@ -14,15 +15,12 @@ use std::process::{Command, ExitStatus};
 
 use warplight_analysis::{Filter, Summary, Trace};
 use warplight_cuda::{driver, nvtx};
-use warplight_doctor::{Facts, probe};
-use warplight_format::{
-    Clock, Diagnosis, Events, Exit, IncidentKind, Process, Role, Settings, Writer,
-};
+use warplight_format::{Clock, Events, Exit, Process, Role, Settings, Writer};
 use warplight_render::{json, shell_words, text};
 
 use crate::cli::{Capture, Run};
 use crate::failure::{CANNOT_PROFILE, Failure, Outcome, reason};
-use crate::{report, terminal, trial};
+use crate::{report, terminal};
 use agent::Agent;
 use output::Output;
 pub(crate) use target::exit_as;
@@ -93,7 +91,7 @@ pub(crate) fn profile(
         .env(nvtx::INJECTION_VARIABLE, agent.path());
     let running = target::start(&mut program)?;
     output.keep();
-    let status = running.wait()?;
+    let status = running.wait(|| diagnosis::warn_if_untraced(&output.path))?;
 
     let (code, signal) =
         (status.code().unwrap_or_default() as u32, status.signal().unwrap_or_default() as u32);
@@ -103,7 +101,7 @@ pub(crate) fn profile(
     let _ = writer.write(&mut end, Clock::Wall, true);
 
     let mut summary = summarise(&output.path)?;
-    if let Some(diagnosis) = diagnose(&summary) {
+    if let Some(diagnosis) = diagnosis::after_run(&summary) {
         // It goes into the recording, so that `report` gives the same reason on any machine.
         let introduction = Process::current(Role::LAUNCHER, String::new());
         let mut verdict = Events {
@@ -124,26 +122,6 @@ pub(crate) fn profile(
 fn summarise(recording: &Path) -> Outcome<Summary> {
     let input = report::open(recording).map_err(|failure| failure.with_code(CANNOT_PROFILE))?;
     Ok(Trace::new(vec![input]).summarise(&Filter::default()))
-}
-
-/// Why the run, or a part of it, was not traced.
-fn diagnose(summary: &Summary) -> Option<Diagnosis> {
-    let has_gpu_work = !summary.has_no_gpu_work();
-    // A launch that failed is reason enough for an idle GPU, and the summary leads with it.
-    if !has_gpu_work && summary.has_failed_launches() {
-        return None;
-    }
-    let looked_for_cupti =
-        summary.incidents.iter().any(|incident| incident.kind == IncidentKind::NO_CUPTI);
-    warplight_doctor::diagnose(&Facts {
-        driver: if has_gpu_work { None } else { trial::driver() },
-        started_cuda: looked_for_cupti
-            || summary.processes.iter().any(|process| process.tracer.is_some()),
-        has_gpu_work,
-        complete: summary.complete,
-        incidents: summary.incidents.clone(),
-        ..probe::surroundings()
-    })
 }
 
 fn write_json(path: &Path, summary: &Summary) -> Outcome<()> {

@@ -50,8 +50,9 @@ pub(super) fn start(command: &mut Command) -> Outcome<Running> {
 }
 
 impl Running {
-    /// Waits for the program to end, and passes on to it the signals sent to us.
-    pub(super) fn wait(mut self) -> Outcome<ExitStatus> {
+    /// Waits for the program to end, and passes on to it the signals sent to us. Meanwhile `watch`
+    /// is called about once a second, for as long as it returns true.
+    pub(super) fn wait(mut self, mut watch: impl FnMut() -> bool) -> Outcome<ExitStatus> {
         let lost = |error| {
             Failure::new(
                 CANNOT_PROFILE,
@@ -59,6 +60,7 @@ impl Running {
                 "Read the recording with `warplight report`.",
             )
         };
+        let mut period = Some(libc::timespec { tv_sec: 1, tv_nsec: 0 });
         loop {
             if let Some(status) = self.child.try_wait().map_err(lost)? {
                 // What ended the program must not end us before the summary is out.
@@ -68,11 +70,13 @@ impl Running {
                 change_mask(libc::SIG_SETMASK, &self.original_mask);
                 return Ok(status);
             }
-            if let Some(signal) =
-                next_signal(&self.awaited, None).filter(|signal| self.should_forward(signal))
-            {
-                // SAFETY: the child has not been waited for, so its pid is still its own.
-                unsafe { libc::kill(self.child.id() as libc::pid_t, signal.si_signo) };
+            match next_signal(&self.awaited, period.as_ref()) {
+                Some(signal) if self.should_forward(&signal) => {
+                    // SAFETY: the child has not been waited for, so its pid is still its own.
+                    unsafe { libc::kill(self.child.id() as libc::pid_t, signal.si_signo) };
+                }
+                Some(_) => {}
+                None => period = period.filter(|_| watch()),
             }
         }
     }

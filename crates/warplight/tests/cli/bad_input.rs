@@ -86,6 +86,13 @@ fn each_kind_of_empty_run_has_its_own_diagnosis() {
 }
 
 #[test]
+fn a_long_run_that_is_not_being_traced_says_so_before_it_ends() {
+    let sandbox = Sandbox::new().with("STANDIN_SUBSCRIBE_RESULT", 39);
+    let ran = sandbox.warplight("sh -c './app init sleep 3500; echo ending >&2'");
+    assert_eq!(ran.stderr.split_once("ending").unwrap().0.matches("Another profiler").count(), 1);
+}
+
+#[test]
 fn a_run_with_nothing_in_it_leaves_no_unasked_file() {
     let sandbox = Sandbox::new();
     sandbox.warplight("true").says(0, &["never started CUDA"]);
