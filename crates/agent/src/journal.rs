@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::mem;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use warplight_format::{
     Action, Annotation, Clock, Events, FailedLaunch, Incident, IncidentKind, Name, Process, Tracer,
@@ -18,7 +19,11 @@ const CAPACITY: usize = 8 << 20;
 const LONGEST_TEXT: usize = 4096;
 
 /// One lock serves all threads, and the time is read under it, so entries are in order.
-pub(crate) struct Journal(Mutex<(Clock, Page)>);
+pub(crate) struct Journal {
+    state: Mutex<(Clock, Page)>,
+    /// Calls from a signal handler that interrupted another.
+    reentrant: AtomicU64,
+}
 
 /// The entries since the recorder last came.
 #[derive(Default)]
@@ -27,6 +32,7 @@ pub(crate) struct Page {
     /// The entries' messages, end to end.
     text: Vec<u8>,
     notes: Vec<Note>,
+    note_bytes: usize,
     dropped: u64,
 }
 
@@ -49,10 +55,8 @@ pub(crate) enum Note {
 
 impl Journal {
     pub(crate) fn new(process: Process) -> Self {
-        Self(Mutex::new((
-            Clock::Wall,
-            Page { notes: vec![Note::Process(process)], ..Page::default() },
-        )))
+        let page = Page { notes: vec![Note::Process(process)], ..Page::default() };
+        Self { state: Mutex::new((Clock::Wall, page)), reentrant: 0.into() }
     }
 
     /// Adds an NVTX call, and says whether the recorder should come now.
@@ -64,27 +68,49 @@ impl Journal {
         id: u64,
     ) -> bool {
         let (thread, text) = (thread_id(), &text[..text.len().min(LONGEST_TEXT)]);
-        let (clock, page) = &mut *lock(&self.0);
-        let before = page.bytes();
-        if before >= CAPACITY {
-            page.dropped += 1;
-            return false;
-        }
-        page.text.extend(text);
-        page.entries.push(Entry {
-            time: clock.now(),
-            id,
-            domain,
-            thread,
-            text_length: text.len() as u16,
-            action,
-        });
-        before < WAKE_AT && page.bytes() >= WAKE_AT
+        self.add(CAPACITY, |clock, page| {
+            page.text.extend(text);
+            page.entries.push(Entry {
+                time: clock.now(),
+                id,
+                domain,
+                thread,
+                text_length: text.len() as u16,
+                action,
+            });
+        })
     }
 
-    pub(crate) fn note(&self, note: Note) {
-        let (_, page) = &mut *lock(&self.0);
-        if page.bytes() < CAPACITY { page.notes.push(note) } else { page.dropped += 1 }
+    /// Adds a note, and says whether the recorder should come now.
+    pub(crate) fn note(&self, note: Note) -> bool {
+        // The program decides how many names there are, and we how many of the rest.
+        let (capacity, text) = match &note {
+            Note::Name(name) => (CAPACITY, name.name.len()),
+            _ => (2 * CAPACITY, 0),
+        };
+        self.add(capacity, |_, page| {
+            page.note_bytes += size_of::<Note>() + text;
+            page.notes.push(note);
+        })
+    }
+
+    fn add(&self, capacity: usize, add: impl FnOnce(Clock, &mut Page)) -> bool {
+        if IS_ADDING.replace(true) {
+            self.reentrant.fetch_add(1, Ordering::Relaxed);
+            return false;
+        }
+        let is_filling = {
+            let (clock, page) = &mut *lock(&self.state);
+            let before = page.bytes();
+            if before < capacity {
+                add(*clock, page)
+            } else {
+                page.dropped += 1
+            }
+            before < WAKE_AT && page.bytes() >= WAKE_AT
+        };
+        IS_ADDING.set(false);
+        is_filling
     }
 
     pub(crate) fn incident(&self, kind: IncidentKind, number: u64, detail: impl ToString) {
@@ -92,12 +118,12 @@ impl Journal {
     }
 
     pub(crate) fn wants_recorder(&self) -> bool {
-        lock(&self.0).1.bytes() >= WAKE_AT
+        lock(&self.state).1.bytes() >= WAKE_AT
     }
 
     /// Stamps entries with `clock` from now on, and moves the waiting ones onto it.
     pub(crate) fn adopt(&self, clock: Clock) {
-        let (current, page) = &mut *lock(&self.0);
+        let (current, page) = &mut *lock(&self.state);
         if clock != *current {
             let shift = clock.now().wrapping_sub(mem::replace(current, clock).now());
             let processes = page.notes.iter_mut().filter_map(|note| match note {
@@ -114,10 +140,11 @@ impl Journal {
     /// threads wait only for the exchange with `spare`, which is left empty.
     pub(crate) fn drain(&self, spare: &mut Page, events: &mut Events) -> Clock {
         let clock = {
-            let (clock, page) = &mut *lock(&self.0);
+            let (clock, page) = &mut *lock(&self.state);
             mem::swap(page, spare);
             *clock
         };
+        spare.dropped += self.reentrant.swap(0, Ordering::Relaxed);
         spare.empty_into(events);
         clock
     }
@@ -125,7 +152,7 @@ impl Journal {
 
 impl Page {
     fn bytes(&self) -> usize {
-        self.entries.len() * size_of::<Entry>() + self.text.len() + self.notes.len() * LONGEST_TEXT
+        self.entries.len() * size_of::<Entry>() + self.text.len() + self.note_bytes
     }
 
     fn empty_into(&mut self, events: &mut Events) {
@@ -139,6 +166,7 @@ impl Page {
             events.annotations.push(Annotation { time, action, thread, domain, text, id });
         }
         self.text.clear();
+        self.note_bytes = 0;
 
         if self.dropped > 0 {
             let last = events.annotations.last().copied();
@@ -163,8 +191,9 @@ impl Page {
 }
 
 thread_local! {
-    /// It has no destructor, so it still works while its thread is ending.
+    // These have no destructors, so they still work while their thread is ending.
     static THREAD_ID: Cell<u32> = const { Cell::new(0) };
+    static IS_ADDING: Cell<bool> = const { Cell::new(false) };
 }
 
 fn thread_id() -> u32 {
@@ -173,6 +202,12 @@ fn thread_id() -> u32 {
         THREAD_ID.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
     }
     THREAD_ID.get()
+}
+
+/// Whether this is a signal handler that interrupted its thread inside the journal, which may then
+/// be locked for good.
+pub(crate) fn is_interrupted() -> bool {
+    IS_ADDING.get()
 }
 
 /// After a fork, the one thread has a new id.

@@ -61,6 +61,9 @@ impl Recorder {
                     mem::take(&mut self.translator.saw_failed_launch),
                 );
             }
+            if is_due && self.session.tracer().is_none() && is_last_thread() {
+                break;
+            }
             if is_due || self.session.journal.wants_recorder() {
                 self.write(false);
             }
@@ -151,4 +154,11 @@ impl Recorder {
             }
         }
     }
+}
+
+/// Whether the main thread has ended by `pthread_exit`, and all the others too. Without CUDA's
+/// threads the process would end now, and ours must not keep it alive.
+fn is_last_thread() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    status.contains("\nState:\tZ") && status.contains("\nThreads:\t2\n")
 }

@@ -21,7 +21,7 @@ const EXIT_DEADLINE: Duration = Duration::from_secs(10);
 /// A pointer rather than a `OnceLock`, because a forked child must be able to start afresh. No
 /// session is ever freed: CUPTI may call back at any moment, even during the exit.
 static CURRENT: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
-/// Set while NVTX calls must not start a session: with no settings, or in a forked child.
+/// Set while NVTX calls must not start a session: with no settings, or after a fork.
 static DORMANT: AtomicBool = AtomicBool::new(false);
 
 pub(crate) struct Session {
@@ -41,8 +41,8 @@ impl Session {
         unsafe { CURRENT.load(Ordering::Acquire).as_ref() }
     }
 
-    /// The session for an NVTX call. A forked child has none unless it starts CUDA itself: most are
-    /// workers that end without running exit handlers, and would only leave a broken record.
+    /// The session for an NVTX call. A child forked after CUDA started has none: it cannot use the
+    /// GPU, and most are workers that end without running exit handlers.
     pub(crate) fn for_nvtx() -> Option<&'static Self> {
         Self::current()
             .or_else(|| if DORMANT.load(Ordering::Relaxed) { None } else { Self::start() })
@@ -124,7 +124,8 @@ impl Session {
 
     /// The flush happens on the recorder's thread, so that this one can give up on it.
     fn finish(&self) {
-        if self.pid == std::process::id() && !self.exiting.swap(true, Ordering::AcqRel) {
+        let can_finish = self.pid == std::process::id() && !journal::is_interrupted();
+        if can_finish && !self.exiting.swap(true, Ordering::AcqRel) {
             self.wake_recorder();
             drop(self.finished.1.wait_timeout_while(
                 lock(&self.finished.0),
@@ -147,7 +148,8 @@ fn finish_at_exit() {
 /// held for ever.
 pub(crate) fn watch_forks() {
     extern "C" fn in_child() {
-        DORMANT.store(true, Ordering::Relaxed);
+        let had_cuda = Session::current().is_some_and(|parent| parent.tracer.get().is_some());
+        DORMANT.fetch_or(had_cuda, Ordering::Relaxed);
         CURRENT.store(ptr::null_mut(), Ordering::Release);
         journal::forget_thread_id();
     }

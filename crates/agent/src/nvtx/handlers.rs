@@ -86,8 +86,9 @@ fn name(object: Object, text: &dyn Text, id: impl FnOnce(Option<&Cupti>) -> Opti
     contain(None, || {
         let session = Session::for_nvtx()?;
         let id = id(session.tracer().map(|tracer| &tracer.cupti))?;
-        session.journal.note(Note::Name(Name { object, id, name: text.to_text() }));
-        Some(())
+        let is_filling =
+            session.journal.note(Note::Name(Name { object, id, name: text.to_text() }));
+        is_filling.then(|| session.wake_recorder())
     });
 }
 
