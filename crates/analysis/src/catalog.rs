@@ -8,6 +8,9 @@ use warplight_format::{Device, Exit, Object, Tracer};
 
 use crate::demangle::demangle;
 
+pub(crate) const MOST_NAMES: usize = 250_000;
+pub(crate) const POOLED: &str = "(other names)";
+
 /// A name of a kernel, a function, a range or a domain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct NameId(pub(crate) u32);
@@ -111,6 +114,7 @@ pub(crate) struct Catalog {
     /// One for each writer.
     pub(crate) processes: Vec<Process>,
     pub(crate) gpus: Vec<Gpu>,
+    pub(crate) has_pooled_labels: bool,
     names: Interner<Rc<str>>,
     mangled: FxHashMap<String, NameId>,
     /// Each scope but the empty one is an outer scope and one more range.
@@ -129,6 +133,23 @@ impl Catalog {
         NameId(self.names.ids.get(name).copied().unwrap_or_else(|| self.names.intern(name.into())))
     }
 
+    /// Some programs number every range, so once there are [`MOST_NAMES`], new ones share a label.
+    pub(crate) fn intern_label(
+        &mut self,
+        domain: &str,
+        text: &str,
+        is_sought: impl FnOnce(&Label) -> bool,
+    ) -> LabelId {
+        let keeps_its_name = self.names.items.len() < MOST_NAMES
+            || self.names.ids.contains_key(text)
+            || is_sought(&Label { name: text.to_owned(), domain: domain.to_owned() });
+        self.has_pooled_labels |= !keeps_its_name;
+        LabelId {
+            domain: self.intern(domain),
+            text: self.intern(if keeps_its_name { text } else { POOLED }),
+        }
+    }
+
     pub(crate) fn intern_kernel(&mut self, mangled: &str) -> NameId {
         self.mangled.get(mangled).copied().unwrap_or_else(|| {
             let id = self.intern(&demangle(mangled));
@@ -145,13 +166,9 @@ impl Catalog {
         Label { name: self.name(id.text).to_owned(), domain: self.name(id.domain).to_owned() }
     }
 
-    /// `outer` with one more range open. A range inside one of the same name adds nothing.
+    /// `outer` with one more range open.
     pub(crate) fn nest(&mut self, outer: ScopeId, label: LabelId) -> ScopeId {
-        if self.labels(outer).any(|open| open == label) {
-            outer
-        } else {
-            ScopeId(self.scopes.intern((outer, label)) + 1)
-        }
+        ScopeId(self.scopes.intern((outer, label)) + 1)
     }
 
     /// The ranges of a scope, innermost first.

@@ -3,7 +3,7 @@
 use regex_lite::Regex;
 use rustc_hash::FxHashMap;
 
-use crate::catalog::{Catalog, NameId, ScopeId};
+use crate::catalog::{Catalog, Label, NameId, ScopeId};
 use crate::trace::{Context, GpuWork, Host, HostEvent, Interval, Observer};
 
 /// Conditions that an event must all meet.
@@ -105,6 +105,10 @@ impl<'a, O> Filtered<'a, O> {
 
 impl<O: Observer> Observer for Filtered<'_, O> {
     const NEEDS_ORIGINS: bool = O::NEEDS_ORIGINS;
+
+    fn seeks(&self, label: &Label) -> bool {
+        self.filter.range.as_ref().is_some_and(|pattern| pattern.is_match(&label.to_string()))
+    }
 
     #[inline]
     fn work(&mut self, catalog: &Catalog, work: &GpuWork) {

@@ -85,8 +85,8 @@ pub fn summary(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
         )?;
     }
     for row in &summary.ranges {
-        let [time, kernels, inferred_time, inferred_kernels] =
-            [row.work.time, row.work.kernels, row.inferred.time, row.inferred.kernels].map(Some);
+        let [(time, kernels), (inferred_time, inferred_kernels)] =
+            [row.work, row.inferred].map(|work| (work.time(), Some(work.kernels)));
         add(
             "range",
             &row.label.name,

@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use warplight_analysis::{
-    CopyKind, Detail, Label, Launch, Problem, Process, Severity, Summary, Timing,
+    CopyKind, Detail, GpuUse, Label, Launch, Problem, Process, RangeRow, Run, Severity, Summary,
+    Timing, Unfinished,
 };
 
 use crate::escape::shell_words;
@@ -14,81 +15,88 @@ const SCHEMA: u32 = 1;
 
 /// Writes the summary as one document.
 pub fn summary(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
-    let transfers = |memsets: bool| {
-        let rows =
-            summary.transfers.iter().filter(move |row| (row.kind == CopyKind::MEMSET) == memsets);
-        each(rows, |row| timed(json!({ "kind": row.kind.name(), "bytes": row.bytes }), &row.timing))
-    };
-    let mut document = preamble(summary);
-    document.extend(object(json!({
-        "gpus": each(&summary.gpus, |usage| {
-            let device = usage.gpu.device.as_ref();
-            json!({
-                "device": usage.gpu.number,
-                "name": device.map(|device| &device.name),
-                "alias": usage.gpu.alias,
-                "uuid": device.map(|device| &device.uuid),
-                "compute_capability": device.map(|device| format!("{}.{}", device.capability[0], device.capability[1])),
-                "busy_ns": usage.busy,
-                "first_ns": usage.extent.start,
-                "last_ns": usage.extent.end,
-            })
-        }),
-        "kernels": each(&summary.kernels, |row| timed(json!({ "name": row.name }), &row.timing)),
-        "copies": transfers(false),
-        "memsets": transfers(true),
-        "api_calls": each(&summary.calls, |row| timed(json!({ "name": row.name, "failures": row.failures }), &row.timing)),
-        "ranges": each(&summary.ranges, |row| {
-            let mut range = object(label(&row.label));
-            range.extend(object(json!({
-                "gpu_ns": row.work.time,
-                "kernel_calls": row.work.kernels,
-                "inferred_gpu_ns": row.inferred.time,
-                "inferred_kernel_calls": row.inferred.kernels,
-            })));
-            timed(range.into(), &row.timing)
-        }),
-        "marks": each(&summary.marks, |(mark, calls)| json!({ "name": mark.name, "domain": domain(mark), "calls": calls })),
-        "allocations": each(&summary.allocations, |row| json!({ "memory": row.memory.name(), "calls": row.calls, "bytes": row.bytes })),
-        "unfinished": each(&summary.unfinished, |work| json!({
-            "name": work.name,
-            "pid": work.pid,
-            "stream": work.stream,
-            "range": work.range.as_ref().map(Label::to_string),
-            "calls": work.calls,
-        })),
-        "findings": [],
-    })));
-    serde_json::to_writer_pretty(&mut *out, &document)?;
-    writeln!(out)
+    start(out, summary)?;
+    rows(out, "gpus", &summary.gpus, gpu)?;
+    rows(out, "kernels", &summary.kernels, |row| timed(json!({ "name": row.name }), &row.timing))?;
+    for (key, are_memsets) in [("copies", false), ("memsets", true)] {
+        let transfers =
+            summary.transfers.iter().filter(|row| (row.kind == CopyKind::MEMSET) == are_memsets);
+        rows(out, key, transfers, |row| {
+            timed(json!({ "kind": row.kind.name(), "bytes": row.bytes }), &row.timing)
+        })?;
+    }
+    rows(out, "api_calls", &summary.calls, |row| {
+        timed(json!({ "name": row.name, "failures": row.failures }), &row.timing)
+    })?;
+    rows(out, "ranges", &summary.ranges, range)?;
+    rows(
+        out,
+        "marks",
+        &summary.marks,
+        |(mark, calls)| json!({ "name": mark.name, "domain": domain(mark), "calls": calls }),
+    )?;
+    rows(
+        out,
+        "allocations",
+        &summary.allocations,
+        |row| json!({ "memory": row.memory.name(), "calls": row.calls, "bytes": row.bytes }),
+    )?;
+    rows(out, "unfinished", &summary.unfinished, unfinished)?;
+    Array::open(out, "findings")?.close(out)?;
+    writeln!(out, "\n}}")
 }
 
-/// Writes a document with the launches as they come, one on each line.
-pub struct Listing {
-    is_first: bool,
-}
+/// Writes a document with the launches as they come.
+pub struct Listing(Array);
 
 impl Listing {
     /// Writes all that comes before the launches.
     pub fn start(out: &mut impl Write, summary: &Summary) -> io::Result<Self> {
-        writeln!(out, "{{")?;
-        for (key, value) in preamble(summary) {
-            writeln!(out, "\"{key}\": {value},")?;
-        }
-        write!(out, "\"launches\": [")?;
-        Ok(Self { is_first: true })
+        start(out, summary)?;
+        Array::open(out, "launches").map(Self)
     }
 
     /// Writes one launch.
     pub fn add(&mut self, out: &mut impl Write, launch: &Launch<'_>) -> io::Result<()> {
-        out.write_all(if std::mem::take(&mut self.is_first) { b"\n" } else { b",\n" })?;
-        Ok(serde_json::to_writer(out, &LaunchRecord::new(launch))?)
+        self.0.add(out, &LaunchRecord::new(launch))
     }
 
     /// Ends the document.
     pub fn finish(self, out: &mut impl Write) -> io::Result<()> {
-        writeln!(out, "\n]\n}}")
+        self.0.close(out)?;
+        writeln!(out, "\n}}")
     }
+}
+
+/// A field of the document that is written as it is made, an element on each line.
+struct Array {
+    is_empty: bool,
+}
+
+impl Array {
+    fn open(out: &mut impl Write, key: &str) -> io::Result<Self> {
+        write!(out, ",\n  \"{key}\": [").map(|()| Self { is_empty: true })
+    }
+
+    fn add(&mut self, out: &mut impl Write, element: &impl Serialize) -> io::Result<()> {
+        write!(out, "{}\n    ", if std::mem::take(&mut self.is_empty) { "" } else { "," })?;
+        Ok(serde_json::to_writer(out, element)?)
+    }
+
+    fn close(self, out: &mut impl Write) -> io::Result<()> {
+        write!(out, "{}]", if self.is_empty { "" } else { "\n  " })
+    }
+}
+
+fn rows<T>(
+    out: &mut impl Write,
+    key: &str,
+    items: impl IntoIterator<Item = T>,
+    element: impl Fn(T) -> Value,
+) -> io::Result<()> {
+    let mut array = Array::open(out, key)?;
+    items.into_iter().try_for_each(|item| array.add(out, &element(item)))?;
+    array.close(out)
 }
 
 #[derive(Serialize)]
@@ -171,20 +179,21 @@ impl<'a> LaunchRecord<'a> {
     }
 }
 
-/// The fields that both kinds of document start with.
-fn preamble(summary: &Summary) -> Map<String, Value> {
-    object(json!({
-        "schema": SCHEMA,
-        "complete": summary.complete,
-        "problems": each(&summary.problems, problem),
-        "runs": each(&summary.runs, |run| json!({
-            "command": shell_words(&run.command),
-            "duration_ns": run.duration,
-            "exit_code": run.exit.filter(|exit| exit.signal == 0).map(|exit| exit.code),
-            "signal": run.exit.map(|exit| exit.signal).filter(|&signal| signal != 0),
-        })),
-        "processes": each(&summary.processes, process),
-    }))
+/// Writes the fields that both kinds of document start with.
+fn start(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
+    write!(out, "{{\n  \"schema\": {SCHEMA},\n  \"complete\": {}", summary.complete)?;
+    rows(out, "problems", &summary.problems, problem)?;
+    rows(out, "runs", &summary.runs, run)?;
+    rows(out, "processes", &summary.processes, process)
+}
+
+fn run(run: &Run) -> Value {
+    json!({
+        "command": shell_words(&run.command),
+        "duration_ns": run.duration,
+        "exit_code": run.exit.filter(|exit| exit.signal == 0).map(|exit| exit.code),
+        "signal": run.exit.map(|exit| exit.signal).filter(|&signal| signal != 0),
+    })
 }
 
 fn problem(problem: &Problem) -> Value {
@@ -206,8 +215,41 @@ fn process(process: &Process) -> Value {
     })
 }
 
-fn label(label: &Label) -> Value {
-    json!({ "name": label.name, "domain": domain(label) })
+fn gpu(usage: &GpuUse) -> Value {
+    let device = usage.gpu.device.as_ref();
+    let capability = device.map(|device| device.capability);
+    json!({
+        "device": usage.gpu.number,
+        "name": device.map(|device| &device.name),
+        "alias": usage.gpu.alias,
+        "uuid": device.map(|device| &device.uuid),
+        "compute_capability": capability.map(|[major, minor]| format!("{major}.{minor}")),
+        "busy_ns": usage.busy,
+        "first_ns": usage.extent.start,
+        "last_ns": usage.extent.end,
+    })
+}
+
+fn range(row: &RangeRow) -> Value {
+    let fields = json!({
+        "name": row.label.name,
+        "domain": domain(&row.label),
+        "gpu_ns": row.work.time(),
+        "kernel_calls": row.work.kernels,
+        "inferred_gpu_ns": row.inferred.time(),
+        "inferred_kernel_calls": row.inferred.kernels,
+    });
+    timed(fields, &row.timing)
+}
+
+fn unfinished(work: &Unfinished) -> Value {
+    json!({
+        "name": work.name,
+        "pid": work.pid,
+        "stream": work.stream,
+        "range": work.range.as_ref().map(Label::to_string),
+        "calls": work.calls,
+    })
 }
 
 fn domain(label: &Label) -> Option<&str> {
@@ -215,26 +257,16 @@ fn domain(label: &Label) -> Option<&str> {
 }
 
 /// `row` with the fields of a timing. A time that was not measured is null.
-fn timed(row: Value, timing: &Timing) -> Value {
-    let (mut row, times) = (object(row), timing.times);
-    row.extend(object(json!({
-        "calls": timing.calls,
-        "untimed_calls": timing.untimed,
-        "total_ns": times.map(|times| times.total),
-        "min_ns": times.map(|times| times.min),
-        "p25_ns": times.map(|times| times.lower),
-        "median_ns": times.map(|times| times.median),
-        "p75_ns": times.map(|times| times.upper),
-        "max_ns": times.map(|times| times.max),
-        "median_exact": times.map(|times| times.exact),
-    })));
-    row.into()
-}
-
-fn each<T>(items: impl IntoIterator<Item = T>, value: impl Fn(T) -> Value) -> Value {
-    items.into_iter().map(value).collect()
-}
-
-fn object(value: Value) -> Map<String, Value> {
-    if let Value::Object(fields) = value { fields } else { Map::new() }
+fn timed(mut row: Value, timing: &Timing) -> Value {
+    let times = timing.times;
+    row["calls"] = timing.calls.into();
+    row["untimed_calls"] = timing.untimed.into();
+    row["total_ns"] = times.map(|times| times.total).into();
+    row["min_ns"] = times.map(|times| times.min).into();
+    row["p25_ns"] = times.map(|times| times.lower).into();
+    row["median_ns"] = times.map(|times| times.median).into();
+    row["p75_ns"] = times.map(|times| times.upper).into();
+    row["max_ns"] = times.map(|times| times.max).into();
+    row["median_exact"] = times.map(|times| times.exact).into();
+    row
 }

@@ -15,6 +15,7 @@ pub(crate) struct Evidence {
     pub(super) unknown: u64,
     /// How much finished GPU work has no time.
     pub(crate) untimed: u64,
+    pub(crate) ranges_too_deep: bool,
 }
 
 /// Enough to have an example of each error.

@@ -4,9 +4,9 @@ use warplight_format::{Incident, IncidentKind};
 
 use super::Severity::{Note, Warning};
 use super::{Evidence, Problem, counted};
-use crate::catalog::{Catalog, Process};
+use crate::catalog::{Catalog, MOST_NAMES, POOLED, Process};
 use crate::summary::Unfinished;
-use crate::trace::Trace;
+use crate::trace::{DEEPEST, Trace};
 
 pub(super) const NOT_TRACED: &str = "not-traced";
 
@@ -50,6 +50,24 @@ pub(super) fn find(
         );
         found.0.push(
             Problem::new("unknown-events", Warning, message).fix("Upgrade warplight to see them."),
+        );
+    }
+    if evidence.ranges_too_deep {
+        let message = format!(
+            "A thread had more than {DEEPEST} differently named ranges open, and its work is not counted under the later ones."
+        );
+        found.0.push(
+            Problem::new("ranges-too-deep", Warning, message)
+                .fix("Close the ranges that are left open, or give alike ones one name."),
+        );
+    }
+    if catalog.has_pooled_labels {
+        let message = format!(
+            "There are more than {MOST_NAMES} names, so later ranges and marks are shown together as {POOLED}."
+        );
+        found.0.push(
+            Problem::new("too-many-names", Note, message)
+                .fix("Ask for one with --range to see it under its own name."),
         );
     }
     found.0

@@ -36,15 +36,6 @@ struct Fold {
     failed: FailedCalls,
 }
 
-impl WorkTotal {
-    fn add(&mut self, other: Self) {
-        *self = Self {
-            time: self.time.saturating_add(other.time),
-            kernels: self.kernels + other.kernels,
-        };
-    }
-}
-
 impl Observer for Fold {
     const NEEDS_ORIGINS: bool = false;
 
@@ -67,7 +58,11 @@ impl Observer for Fold {
         }
         if work.context() != Context::default() {
             let kernels = matches!(work.detail, Detail::Kernel(_)).into();
-            self.under.entry(work.context()).or_default().add(WorkTotal { time, kernels });
+            self.under.entry(work.context()).or_default().add(WorkTotal {
+                kernels,
+                nanoseconds: time,
+                has_untimed: duration.is_none(),
+            });
         }
         if work.unfinished {
             *self
@@ -225,7 +220,7 @@ fn calls(catalog: &Catalog, calls: FxHashMap<NameId, (Durations, u64)>) -> Vec<C
 
 fn ranges(
     catalog: &Catalog,
-    ranges: FxHashMap<LabelId, Durations>,
+    mut ranges: FxHashMap<LabelId, Durations>,
     under: &FxHashMap<Context, WorkTotal>,
     gpu_time: u64,
 ) -> Vec<RangeRow> {
@@ -243,6 +238,10 @@ fn ranges(
             inferred.add(total);
         }
     }
+    // A filter can keep work and leave out the range around it, which opened too early.
+    for &label in work.keys() {
+        ranges.entry(label).or_default();
+    }
     let row = |(label, durations): (LabelId, Durations)| {
         let (work, inferred) = work.get(&label).copied().unwrap_or_default();
         RangeRow {
@@ -250,11 +249,11 @@ fn ranges(
             timing: durations.finish(),
             work,
             inferred,
-            share: ratio(work.time, gpu_time),
+            share: work.time().and_then(|time| ratio(time, gpu_time)),
         }
     };
     let mut rows: Vec<_> = ranges.into_iter().map(row).collect();
-    let weight = |row: &RangeRow| Reverse((row.work.time, row.timing.total()));
+    let weight = |row: &RangeRow| Reverse((row.work.nanoseconds, row.timing.total()));
     rows.sort_by(|a, b| weight(a).cmp(&weight(b)).then_with(|| a.label.cmp(&b.label)));
     rows
 }

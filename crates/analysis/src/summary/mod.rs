@@ -130,10 +130,23 @@ pub struct RangeRow {
 /// An amount of GPU work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct WorkTotal {
-    /// The time of its kernels, copies and memsets.
-    pub time: u64,
     /// The number of kernels.
     pub kernels: u64,
+    nanoseconds: u64,
+    has_untimed: bool,
+}
+
+impl WorkTotal {
+    /// The time of its kernels, copies and memsets, unless there are some and none has a time.
+    pub fn time(&self) -> Option<u64> {
+        (self.nanoseconds > 0 || !self.has_untimed).then_some(self.nanoseconds)
+    }
+
+    fn add(&mut self, other: Self) {
+        self.kernels += other.kernels;
+        self.nanoseconds = self.nanoseconds.saturating_add(other.nanoseconds);
+        self.has_untimed |= other.has_untimed;
+    }
 }
 
 /// The allocations of one kind of memory.

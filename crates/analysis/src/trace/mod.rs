@@ -9,7 +9,8 @@ mod sorted;
 
 use warplight_format::{CallClass, CopyKind, MemoryKind, Recording, Shape};
 
-use crate::catalog::{Catalog, LabelId, NameId, ScopeId};
+use crate::catalog::{Catalog, Label, LabelId, NameId, ScopeId};
+pub(crate) use ranges::DEEPEST;
 pub(crate) use schedule::Schedule;
 
 /// A recording, with the name to call it by.
@@ -127,6 +128,11 @@ pub(crate) trait Observer {
     /// Whether work needs its origin even in a process without ranges, where finding it is most
     /// of the cost of a replay.
     const NEEDS_ORIGINS: bool;
+
+    /// Whether a range must keep its name even when there are too many names.
+    fn seeks(&self, _: &Label) -> bool {
+        false
+    }
 
     fn work(&mut self, catalog: &Catalog, work: &GpuWork);
     fn host(&mut self, catalog: &Catalog, event: &HostEvent);

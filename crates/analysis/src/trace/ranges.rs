@@ -5,12 +5,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use warplight_format::{Action, Annotation};
 
+use super::Context;
 use super::sorted::Sorted;
-use super::{Context, Interval};
-use crate::catalog::{Catalog, LabelId, ScopeId};
+use crate::catalog::{Catalog, LabelId, NameId, ScopeId};
 
-/// Work is counted under this many of the ranges open on a thread, from the outermost.
-const DEEPEST: usize = 64;
+/// Work is counted under this many differently named ranges of a thread, from the outermost.
+pub(crate) const DEEPEST: usize = 64;
 
 /// A value over time.
 #[derive(Default)]
@@ -43,80 +43,94 @@ struct State {
     has_default: bool,
 }
 
-struct Open {
+/// The open ranges of one name on a thread.
+struct Layer {
     label: LabelId,
     is_default: bool,
-    /// That of a started range, or `None` for a pushed one.
-    id: Option<u64>,
-    start: u64,
-    /// The thread's state from this range outwards.
+    count: usize,
+    /// The thread's state from this layer outwards.
     state: State,
 }
 
 #[derive(Default)]
 struct Thread {
-    open: Vec<Open>,
+    layers: Vec<Layer>,
     history: History<State>,
 }
 
 impl Thread {
     fn state(&self) -> State {
-        self.open
-            .get(self.open.len().min(DEEPEST).wrapping_sub(1))
-            .map(|open| open.state)
-            .unwrap_or_default()
+        self.layers.last().map(|layer| layer.state).unwrap_or_default()
     }
 
-    /// Brings up to date the states of the open ranges from `first` inwards.
+    /// Counts one more range as open, unless there is no room for it.
+    fn enter(&mut self, label: LabelId, catalog: &mut Catalog) -> bool {
+        if let Some(layer) = self.layers.iter_mut().find(|layer| layer.label == label) {
+            layer.count += 1;
+        } else if self.layers.len() < DEEPEST {
+            let is_default = catalog.name(label.domain).is_empty();
+            self.layers.push(Layer { label, is_default, count: 1, state: State::default() });
+            self.restate(self.layers.len() - 1, catalog);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn leave(&mut self, label: LabelId, catalog: &mut Catalog) {
+        let Some(index) = self.layers.iter().rposition(|layer| layer.label == label) else {
+            return;
+        };
+        self.layers[index].count -= 1;
+        if self.layers[index].count == 0 {
+            self.layers.remove(index);
+            self.restate(index, catalog);
+        }
+    }
+
+    /// Brings up to date the states of the layers from `first` inwards.
     fn restate(&mut self, first: usize, catalog: &mut Catalog) {
-        for index in first..self.open.len().min(DEEPEST) {
-            let outer =
-                index.checked_sub(1).map(|outer| self.open[outer].state).unwrap_or_default();
-            let open = &mut self.open[index];
-            open.state = State {
-                scope: catalog.nest(outer.scope, open.label),
-                has_default: outer.has_default || open.is_default,
+        let mut outer =
+            first.checked_sub(1).map(|outer| self.layers[outer].state).unwrap_or_default();
+        for layer in &mut self.layers[first..] {
+            outer = State {
+                scope: catalog.nest(outer.scope, layer.label),
+                has_default: outer.has_default || layer.is_default,
             };
+            layer.state = outer;
         }
     }
 }
 
-/// A range that has ended.
-pub(super) struct Closed {
+/// One range. A started one belongs to the thread that started it, whichever ends it.
+#[derive(Clone, Copy)]
+pub(super) struct Range {
     pub(super) label: LabelId,
+    /// What was open on its thread once it was.
     pub(super) scope: ScopeId,
-    pub(super) time: Interval,
-}
-
-impl Open {
-    fn close(&self, end: u64) -> Closed {
-        Closed {
-            label: self.label,
-            scope: self.state.scope,
-            time: Interval { start: self.start, end: end.max(self.start) },
-        }
-    }
+    pub(super) start: u64,
+    thread: u32,
+    is_counted: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Ranges {
     threads: FxHashMap<u32, Thread>,
-    /// A started range belongs to the thread that started it, whichever ends it.
-    starters: FxHashMap<u64, u32>,
+    /// By thread and domain.
+    pushed: FxHashMap<(u32, NameId), Vec<Range>>,
+    started: FxHashMap<u64, Range>,
     /// The threads with a range open now, and those with one in the default domain.
     in_any: FxHashSet<u32>,
     in_default: FxHashSet<u32>,
     /// The thread whose ranges enclose the whole process, and those ranges, when there is just one.
     enclosing: History<(u32, ScopeId)>,
-    ever_used: bool,
+    /// Whether the process has opened a range so far.
+    pub(super) ever_used: bool,
+    /// Whether a thread has had more open than are counted.
+    pub(super) too_deep: bool,
 }
 
 impl Ranges {
-    /// Whether the process has opened a range so far.
-    pub(super) fn ever_used(&self) -> bool {
-        self.ever_used
-    }
-
     /// Follows an NVTX call made at `now` on the timeline, and gives the range that it ended.
     pub(super) fn apply(
         &mut self,
@@ -124,56 +138,56 @@ impl Ranges {
         label: LabelId,
         now: u64,
         catalog: &mut Catalog,
-    ) -> Option<Closed> {
-        let id = matches!(call.action, Action::START | Action::END).then_some(call.id);
-        let (owner, closed) = match call.action {
+    ) -> Option<Range> {
+        let stack = (call.thread, label.domain);
+        let ended = match call.action {
             Action::PUSH | Action::START => {
-                self.ever_used = true;
-                self.starters.extend(id.map(|id| (id, call.thread)));
-                let is_default = catalog.name(label.domain).is_empty();
                 let thread = self.threads.entry(call.thread).or_default();
-                thread.open.push(Open {
+                let is_counted = thread.enter(label, catalog);
+                let range = Range {
                     label,
-                    is_default,
-                    id,
+                    scope: thread.state().scope,
                     start: now,
-                    state: State::default(),
-                });
-                thread.restate(thread.open.len() - 1, catalog);
-                (call.thread, None)
+                    thread: call.thread,
+                    is_counted,
+                };
+                if call.action == Action::PUSH {
+                    self.pushed.entry(stack).or_default().push(range);
+                } else {
+                    self.started.insert(call.id, range);
+                }
+                self.ever_used = true;
+                self.too_deep |= !is_counted;
+                self.record(call.thread, call.time);
+                return None;
             }
-            Action::POP | Action::END => {
-                let owner = id.map_or(Some(call.thread), |id| self.starters.remove(&id))?;
-                let thread = self.threads.get_mut(&owner)?;
-                let index = thread.open.iter().rposition(|open| {
-                    open.id == id && (id.is_some() || open.label.domain == label.domain)
-                })?;
-                let closed = thread.open.remove(index).close(now);
-                thread.restate(index, catalog);
-                (owner, Some(closed))
-            }
+            Action::POP => self.pushed.get_mut(&stack)?.pop()?,
+            Action::END => self.started.remove(&call.id)?,
             Action::LOST => {
                 self.abandon(call.time);
                 return None;
             }
             _ => return None,
         };
-        self.record(owner, call.time);
-        closed
+        if ended.is_counted {
+            self.threads.entry(ended.thread).or_default().leave(ended.label, catalog);
+            self.record(ended.thread, call.time);
+        }
+        Some(ended)
     }
 
     /// Forgets every open range, because their ends may have been lost.
     pub(super) fn abandon(&mut self, time: u64) {
-        self.starters.clear();
+        self.pushed.clear();
+        self.started.clear();
         for id in std::mem::take(&mut self.in_any) {
-            self.threads.entry(id).or_default().open.clear();
+            self.threads.entry(id).or_default().layers.clear();
             self.record(id, time);
         }
     }
 
-    /// The ranges that are still open, as if they ended at `end`.
-    pub(super) fn close_all(&self, end: u64) -> impl Iterator<Item = Closed> {
-        self.threads.values().flat_map(|thread| &thread.open).map(move |open| open.close(end))
+    pub(super) fn still_open(&self) -> impl Iterator<Item = &Range> {
+        self.pushed.values().flatten().chain(self.started.values())
     }
 
     /// The ranges that a call on `thread` at `time` was made under.
@@ -198,8 +212,9 @@ impl Ranges {
         self.enclosing.forget_before(time);
         self.threads.retain(|_, thread| {
             thread.history.forget_before(time);
-            !thread.history.0.is_empty() || !thread.open.is_empty()
+            !thread.history.0.is_empty() || !thread.layers.is_empty()
         });
+        self.pushed.retain(|_, stack| !stack.is_empty());
     }
 
     fn record(&mut self, id: u32, time: u64) {

@@ -4,10 +4,10 @@ use rustc_hash::FxHashMap;
 use warplight_format::{Action, Bounds, CallClass, Events, Role, Span, Work};
 
 use super::join::Join;
-use super::ranges::{Closed, Ranges};
+use super::ranges::{Range, Ranges};
 use super::schedule::Step;
 use super::{Context, Detail, GpuWork, Host, HostEvent, Interval, Observer, Origin, Trace};
-use crate::catalog::{Catalog, LabelId, NameId, ScopeId};
+use crate::catalog::{Catalog, Label, NameId, ScopeId};
 use crate::problems::Evidence;
 
 /// What is remembered of a process from one of its segments to the next.
@@ -50,6 +50,7 @@ impl Trace {
             };
             segment.replay();
             evidence.untimed += segment.untimed;
+            evidence.ranges_too_deep |= memory.ranges.too_deep;
             memory.lost_a_segment |= read.is_err();
 
             held.remove(&step.writer);
@@ -94,8 +95,8 @@ impl<O: Observer> Segment<'_, O> {
         let stamp = step.entry.header.stamp;
         memory.latest = memory.latest.max(step.clock.time(stamp.clocks.events));
         if step.ahead.is_none() {
-            for range in memory.ranges.close_all(memory.latest) {
-                observer.host(catalog, &range_event(step.writer, &range));
+            for range in memory.ranges.still_open() {
+                observer.host(catalog, &range_event(step.writer, range, memory.latest));
             }
         }
     }
@@ -131,11 +132,13 @@ impl<O: Observer> Segment<'_, O> {
                 .ranges
                 .abandon(self.step.entry.header.bounds.earliest.min(self.ahead.earliest));
         }
-        let mut names = FxHashMap::default();
+        let mut labels = FxHashMap::default();
         for annotation in &events.annotations {
-            let mut name =
-                |id| *names.entry(id).or_insert_with(|| self.catalog.intern(&events.strings[id]));
-            let label = LabelId { domain: name(annotation.domain), text: name(annotation.text) };
+            let (domain, text) = (annotation.domain, annotation.text);
+            let label = *labels.entry((domain, text)).or_insert_with(|| {
+                let is_sought = |label: &Label| self.observer.seeks(label);
+                self.catalog.intern_label(&events.strings[domain], &events.strings[text], is_sought)
+            });
             let now = self.step.clock.time(annotation.time);
             if annotation.action == Action::MARK {
                 let context = self.memory.ranges.context(annotation.thread, annotation.time);
@@ -143,7 +146,7 @@ impl<O: Observer> Segment<'_, O> {
             } else if let Some(range) =
                 self.memory.ranges.apply(annotation, label, now, self.catalog)
             {
-                self.observer.host(self.catalog, &range_event(self.step.writer, &range));
+                self.observer.host(self.catalog, &range_event(self.step.writer, &range, now));
             }
         }
     }
@@ -243,11 +246,12 @@ impl<O: Observer> Segment<'_, O> {
     /// A range is recorded no later than the calls under it, so until the first there is no
     /// context to find.
     fn is_joining(&self) -> bool {
-        O::NEEDS_ORIGINS || self.memory.ranges.ever_used()
+        O::NEEDS_ORIGINS || self.memory.ranges.ever_used
     }
 }
 
-fn range_event(process: usize, range: &Closed) -> HostEvent {
+fn range_event(process: usize, range: &Range, end: u64) -> HostEvent {
+    let time = Some(Interval { start: range.start, end: end.max(range.start) });
     let context = Context { own: range.scope, inferred: ScopeId::NONE };
-    HostEvent { process, time: Some(range.time), context, what: Host::Range(range.label) }
+    HostEvent { process, time, context, what: Host::Range(range.label) }
 }

@@ -34,7 +34,10 @@ pub(super) fn write(out: &mut impl Write, summary: &Summary, layout: Layout) -> 
         Table::new(&["GPU time", "Kernels"], &summary.ranges, rows.unwrap_or(RANGES), |row| {
             [
                 shared_cells(row.share, &row.timing),
-                vec![duration(row.work.time), count(row.work.kernels)],
+                vec![
+                    row.work.time().map_or(UNAVAILABLE.to_owned(), duration),
+                    count(row.work.kernels),
+                ],
             ]
             .concat()
         });
