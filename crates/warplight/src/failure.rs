@@ -28,10 +28,6 @@ impl Failure {
         Self { code, message: message.into(), next: next.into() }
     }
 
-    pub(crate) fn with_code(self, code: u8) -> Self {
-        Self { code, ..self }
-    }
-
     pub(crate) fn report(self) -> ExitCode {
         let Self { code, message, next } = self;
         terminal::tell(&[Problem {

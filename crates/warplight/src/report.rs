@@ -53,7 +53,7 @@ pub(crate) fn command(arguments: &Report) -> Outcome {
     })
 }
 
-pub(crate) fn open(path: &Path) -> Outcome<Input> {
+fn open(path: &Path) -> Outcome<Input> {
     let name = if path == Path::new("-") {
         "Standard input".to_owned()
     } else {

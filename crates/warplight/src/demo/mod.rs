@@ -46,6 +46,7 @@ pub(crate) fn command(arguments: &Demo) -> Outcome {
     })?;
     let profile = run::profile(
         &arguments.capture,
+        None,
         &[program.into(), "__demo-workload".into()],
         &["warplight-demo".into()],
     )?;

@@ -1,11 +1,10 @@
 //! Asking the doctor why a run, or a part of it, is not traced.
 
-use std::path::Path;
-
 use warplight_analysis::{Problem, Severity, Summary};
 use warplight_doctor::{Facts, diagnose, probe};
 use warplight_format::{Diagnosis, IncidentKind};
 
+use super::output::Output;
 use crate::{terminal, trial};
 
 /// A recording that has grown past this is being traced, and is not worth reading meanwhile.
@@ -26,9 +25,11 @@ pub(super) fn after_run(summary: &Summary) -> Option<Diagnosis> {
 
 /// Warns at once if CUPTI is missing or refuses, since the program may run for hours. Returns
 /// whether to look again later.
-pub(super) fn warn_if_untraced(recording: &Path) -> bool {
-    let is_small = recording.metadata().is_ok_and(|metadata| metadata.len() <= WATCH_UP_TO);
-    let Some(Ok(summary)) = is_small.then(|| super::summarise(recording)) else { return false };
+pub(super) fn warn_if_untraced(recording: &Output) -> bool {
+    let Some(Ok(summary)) = (recording.length() <= WATCH_UP_TO).then(|| recording.summarise())
+    else {
+        return false;
+    };
     // It is too early to conclude anything from a lack of work.
     let Some(diagnosis) = diagnose(&Facts { has_gpu_work: true, ..facts(&summary) }) else {
         return summary.has_no_gpu_work();

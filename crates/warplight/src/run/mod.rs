@@ -4,6 +4,7 @@ mod agent;
 mod cupti;
 mod diagnosis;
 mod output;
+mod signals;
 mod target;
 
 use std::ffi::OsString;
@@ -13,24 +14,21 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
-use warplight_analysis::{Filter, Summary, Trace};
+use warplight_analysis::{Problem, Summary};
 use warplight_cuda::{driver, nvtx};
 use warplight_format::{Clock, Events, Exit, Process, Role, Settings, Writer};
 use warplight_render::{json, shell_words, text};
 
 use crate::cli::{Capture, Run};
 use crate::failure::{CANNOT_PROFILE, Failure, Outcome, reason};
-use crate::{report, terminal};
+use crate::terminal;
 use agent::Agent;
 use output::Output;
 pub(crate) use target::exit_as;
 
 pub(crate) fn command(arguments: &Run) -> Outcome {
     let json_path = arguments.json.as_deref();
-    json_path
-        .map(|path| output::check_json(path, arguments.capture.output.as_deref()))
-        .transpose()?;
-    let profile = profile(&arguments.capture, &arguments.command, &arguments.command)?;
+    let profile = profile(&arguments.capture, json_path, &arguments.command, &arguments.command)?;
 
     terminal::to_stderr(|out| {
         writeln!(out)?;
@@ -53,6 +51,12 @@ impl Profile {
     pub(crate) fn write_footer(&self, out: &mut impl Write) -> io::Result<()> {
         let Some(output) = &self.saved else { return Ok(()) };
         let (path, note) = (shell_words(&[output.shown.to_string_lossy()]), text::NOTE);
+        if !output.is_at(&output.path) {
+            return writeln!(
+                out,
+                "\nNot saved: {path} was deleted or moved while the program ran."
+            );
+        }
         let elsewhere =
             if output.is_elsewhere { " (this folder cannot be written to)" } else { "" };
         let gap = if self.summary.processes.is_empty() { "" } else { "\n" };
@@ -63,15 +67,18 @@ impl Profile {
     }
 }
 
-/// Runs `command` with the agent in it. The recording gives the command as `title`.
+/// Runs `command` with the agent in it. The recording gives the command as `title`, and
+/// `json` is a file that the caller will write afterwards.
 pub(crate) fn profile(
     capture: &Capture,
+    json: Option<&Path>,
     command: &[OsString],
     title: &[OsString],
 ) -> Outcome<Profile> {
     let cupti = cupti::check(capture.cupti.as_deref())?;
     let agent = Agent::unpack()?;
     let mut output = Output::create(capture, title)?;
+    json.map(|path| output::check_json(path, &output)).transpose()?;
     let settings = Settings { output: output.path.clone(), api: capture.api.into(), cupti };
 
     let mut writer = Writer::new(output.path.clone());
@@ -91,7 +98,7 @@ pub(crate) fn profile(
         .env(nvtx::INJECTION_VARIABLE, agent.path());
     let running = target::start(&mut program)?;
     output.keep();
-    let status = running.wait(|| diagnosis::warn_if_untraced(&output.path))?;
+    let status = running.wait(|| diagnosis::warn_if_untraced(&output))?;
 
     let (code, signal) =
         (status.code().unwrap_or_default() as u32, status.signal().unwrap_or_default() as u32);
@@ -100,7 +107,7 @@ pub(crate) fn profile(
     // If the disk is full, the summary says that the recording has no end.
     let _ = writer.write(&mut end, Clock::Wall, true);
 
-    let mut summary = summarise(&output.path)?;
+    let mut summary = output.summarise()?;
     if let Some(diagnosis) = diagnosis::after_run(&summary) {
         // It goes into the recording, so that `report` gives the same reason on any machine.
         let introduction = Process::current(Role::LAUNCHER, String::new());
@@ -109,19 +116,16 @@ pub(crate) fn profile(
             diagnoses: vec![diagnosis],
             ..Events::default()
         };
-        let _ = Writer::new(output.path.clone()).write(&mut verdict, Clock::Wall, true);
-        summary = summarise(&output.path)?;
+        match Writer::new(output.path.clone()).write(&mut verdict, Clock::Wall, true) {
+            Ok(()) => summary = output.summarise()?,
+            Err(_) => summary.problems.insert(0, Problem::from(&verdict.diagnoses[0])),
+        }
     }
     if summary.processes.is_empty() && capture.output.is_none() {
         output.discard();
         return Ok(Profile { status, summary, saved: None });
     }
     Ok(Profile { status, summary, saved: Some(output) })
-}
-
-fn summarise(recording: &Path) -> Outcome<Summary> {
-    let input = report::open(recording).map_err(|failure| failure.with_code(CANNOT_PROFILE))?;
-    Ok(Trace::new(vec![input]).summarise(&Filter::default()))
 }
 
 fn write_json(path: &Path, summary: &Summary) -> Outcome<()> {

@@ -4,10 +4,13 @@ use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
 use rustix::fs::Access;
 use tempfile::TempPath;
+use warplight_analysis::{Filter, Input, Summary, Trace};
+use warplight_format::{OpenError, Recording};
 
 use crate::cli::Capture;
 use crate::failure::{CANNOT_PROFILE, Failure, Outcome, reason};
@@ -22,6 +25,8 @@ pub(super) struct Output {
     pub(super) shown: PathBuf,
     /// Whether it is in the temporary folder, because the current one cannot be written to.
     pub(super) is_elsewhere: bool,
+    /// Kept open, as the program may delete or move it.
+    file: File,
     is_kept: bool,
     /// The file that `--force` is replacing, set aside until the program has started.
     replaced: Option<TempPath>,
@@ -49,10 +54,39 @@ impl Output {
         self.is_kept = false;
     }
 
+    /// The summary of what has been recorded so far.
+    pub(super) fn summarise(&self) -> Outcome<Summary> {
+        let name = self.shown.display().to_string();
+        let recording =
+            self.file.try_clone().map_err(OpenError::from).and_then(Recording::open).map_err(
+                |error| {
+                    Failure::new(
+                        CANNOT_PROFILE,
+                        format!("{name} {error}."),
+                        "Give -o a name that the program does not write to.",
+                    )
+                },
+            )?;
+        Ok(Trace::new(vec![Input { name, recording }]).summarise(&Filter::default()))
+    }
+
+    pub(super) fn length(&self) -> u64 {
+        self.file.metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    /// Whether `path` leads to this file.
+    pub(super) fn is_at(&self, path: &Path) -> bool {
+        let identity = |metadata: io::Result<fs::Metadata>| {
+            metadata.ok().map(|metadata| (metadata.dev(), metadata.ino()))
+        };
+        identity(fs::metadata(path))
+            .is_some_and(|found| Some(found) == identity(self.file.metadata()))
+    }
+
     fn new(shown: PathBuf) -> io::Result<Self> {
         let path = path::absolute(&shown)?;
-        File::create_new(&path)?;
-        Ok(Self { path, shown, is_elsewhere: false, is_kept: false, replaced: None })
+        let file = File::create_new(&path)?;
+        Ok(Self { path, shown, is_elsewhere: false, file, is_kept: false, replaced: None })
     }
 
     /// The first free name of `app.warp`, `app.2.warp` and so on.
@@ -157,7 +191,7 @@ pub(super) fn unwritable(path: &Path, error: &io::Error) -> Failure {
 }
 
 /// Fails now, and not after a long run, if `--json` cannot be honoured.
-pub(super) fn check_json(path: &Path, recording: Option<&Path>) -> Outcome<()> {
+pub(super) fn check_json(path: &Path, recording: &Output) -> Outcome<()> {
     let refuse = |reason: String| {
         Failure::new(
             CANNOT_PROFILE,
@@ -165,11 +199,10 @@ pub(super) fn check_json(path: &Path, recording: Option<&Path>) -> Outcome<()> {
             "Give --json another file.",
         )
     };
-    let place = |path: &Path| Some(folder_of(path).canonicalize().ok()?.join(path.file_name()?));
     if path.is_dir() {
         return Err(refuse("it is a folder".to_owned()));
     }
-    if place(path).is_some() && recording.and_then(place) == place(path) {
+    if recording.is_at(path) {
         return Err(refuse("it is the recording".to_owned()));
     }
     let needed = if path.exists() { path } else { folder_of(path) };

@@ -24,6 +24,7 @@ fn an_output_that_cannot_be_written_stops_the_run_before_it_starts() {
         ("-fo /dev/null", "not a regular file"),
         ("--json=nowhere/x.json", "--json=nowhere/x.json cannot be written"),
         ("--json=x -o ./x", "it is the recording"),
+        ("--json=app.warp", "it is the recording"),
         ("--cupti nowhere", "--cupti nowhere cannot be used"),
         ("--cupti /etc/passwd", "not a library"),
         ("--no-such-option", "--no-such-option"),

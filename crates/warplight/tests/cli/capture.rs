@@ -87,7 +87,7 @@ fn a_child_forked_after_cuda_started_repeats_nothing() {
 
 #[test]
 fn a_child_that_starts_cuda_after_its_parent_used_nvtx_is_traced() {
-    let report = Sandbox::new().profile("push parent fork init push child launch k 3 pop end pop");
+    let report = Sandbox::new().profile("push parent fork push child init launch k 3 pop end pop");
     assert_eq!(rows(&report, "ranges", "name kernel_calls"), ["child 3", "parent 0"]);
 }
 
@@ -113,6 +113,7 @@ fn a_kernel_that_never_ends_is_named_and_hides_nothing() {
         Sandbox::new().profile("init launch quick 5 push wait ns 900000000000 launch stuck 1");
     assert_eq!(rows(&report, "kernels", "name calls total_ns"), ["quick 5 5000", "stuck 1 null"]);
     assert_eq!(rows(&report, "unfinished", "name stream range"), ["stuck 7 wait"]);
+    assert_eq!(rows(&report, "ranges", "gpu_ns"), ["null"]);
     assert_eq!(problems(&report), ["unfinished-work"]);
 }
 

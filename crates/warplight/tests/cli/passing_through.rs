@@ -1,8 +1,10 @@
 //! The program's streams, arguments, signals and exit status are its own.
 
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::ExitStatusExt;
-use std::process::Stdio;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::sandbox::{Sandbox, rows};
 
@@ -36,26 +38,73 @@ fn a_death_by_signal_is_ours_too() {
 }
 
 #[test]
-fn a_signal_sent_to_us_reaches_the_program() {
-    let sandbox = Sandbox::new();
-    let mut command = sandbox.command("-o run.warp sh -c 'trap \"exit 3\" TERM; echo ready; for i in $(seq 300); do sleep 0.1; done'");
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-    rustix::process::kill_process(
-        rustix::process::Pid::from_child(&child),
-        rustix::process::Signal::TERM,
-    )
-    .unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(3));
-    assert_eq!(rows(&sandbox.report(""), "runs", "exit_code"), ["3"]);
+fn a_signal_reaches_the_program_once_whether_sent_to_us_or_to_the_group() {
+    for (send, signal) in
+        [kill_process, kill_process_group].into_iter().zip([Signal::INT, Signal::TERM])
+    {
+        let sandbox = Sandbox::new();
+        let words = format!(
+            "./app count-signals {} say ready sleep 3000 sleep 500 exit-with-count",
+            signal.as_raw()
+        );
+        let mut child = sandbox
+            .command(&words)
+            .process_group(0)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+        send(Pid::from_child(&child), signal).unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(1));
+    }
 }
 
 #[test]
-fn the_program_starts_with_no_signal_blocked() {
+fn the_program_starts_with_its_signals_as_we_were_given_them() {
+    let sandbox = Sandbox::new();
+    for setup in [":", "trap '' PIPE XFSZ HUP"] {
+        let signals = |launcher: &str| {
+            let script =
+                format!("{setup}; exec {launcher} grep -E 'Sig(Blk|Ign)' /proc/self/status");
+            Command::new("sh")
+                .args(["-c", &script])
+                .current_dir(sandbox.path(""))
+                .output()
+                .unwrap()
+                .stdout
+        };
+        assert_eq!(
+            String::from_utf8(signals(env!("CARGO_BIN_EXE_warplight"))),
+            String::from_utf8(signals(""))
+        );
+    }
+}
+
+#[test]
+fn a_program_that_deletes_the_recording_still_gets_its_summary_and_status() {
+    Sandbox::new()
+        .warplight("-o run.warp sh -c './app init launch tick 5; rm run.warp; exit 3'")
+        .says(3, &["tick", "Not saved"]);
+}
+
+#[test]
+fn a_program_whose_main_thread_ends_first_still_ends() {
     assert_eq!(
-        Sandbox::new().warplight("grep SigBlk /proc/self/status").stdout,
-        "SigBlk:\t0000000000000000\n"
+        rows(&Sandbox::new().profile("mark last end-main-thread"), "runs", "exit_code"),
+        ["0"]
     );
+}
+
+#[test]
+fn exiting_from_a_handler_that_interrupted_nvtx_does_not_hang() {
+    let sandbox = Sandbox::new();
+    for _ in 0..8 {
+        assert_eq!(
+            sandbox.warplight("./app init mark warm exit-soon repeat 1000000000 mark m end").code(),
+            Some(libc::SIGALRM)
+        );
+    }
 }
 
 #[test]

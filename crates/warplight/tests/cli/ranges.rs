@@ -1,6 +1,6 @@
 //! GPU work goes to the NVTX ranges that it was launched under.
 
-use crate::sandbox::{Sandbox, rows};
+use crate::sandbox::{Sandbox, problems, rows};
 
 fn ranges(words: &str) -> Vec<String> {
     rows(&Sandbox::new().profile(words), "ranges", "name calls kernel_calls inferred_kernel_calls")
@@ -77,4 +77,35 @@ fn a_range_opened_before_cuda_starts_works_whatever_cuptis_clock() {
         assert_eq!(report["complete"], true, "{report:#}");
         assert!(report["gpus"][0]["first_ns"].as_u64() < report["runs"][0]["duration_ns"].as_u64());
     }
+}
+
+#[test]
+fn only_differently_named_ranges_count_towards_the_limit_on_depth() {
+    assert_eq!(
+        ranges("init repeat 500 start request end push step launch k 5 pop"),
+        ["request 500 5 0", "step 1 5 0"]
+    );
+    assert_eq!(
+        problems(&Sandbox::new().profile("init repeat 65 push-numbered end launch k 1")),
+        ["ranges-too-deep"]
+    );
+}
+
+#[test]
+fn a_range_that_opened_before_the_filters_time_keeps_its_work() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.profile("init push epoch sleep 5 launch k 2 pop");
+    let later = sandbox.report(&format!("--from {}ns", report["gpus"][0]["first_ns"]));
+    assert_eq!(rows(&later, "ranges", "name calls kernel_calls"), ["epoch 0 2"]);
+}
+
+#[test]
+fn past_the_limit_on_names_ranges_are_pooled_unless_asked_for() {
+    let sandbox = Sandbox::new();
+    let ran = sandbox.warplight("-o run.warp ./app init repeat 26 repeat 10000 push-numbered pop end sleep 50 end push-numbered launch k 3 pop");
+    ran.says(0, &["more than 250000 names", "3 (other names)"]);
+    assert_eq!(
+        rows(&sandbox.report("--range n260000"), "ranges", "name kernel_calls"),
+        ["n260000 3"]
+    );
 }

@@ -46,6 +46,10 @@ static void call(uint32_t function, const char* kernel, long times) {
   while (standin_tracer && times--) standin_tracer(&made);
 }
 
+static volatile sig_atomic_t signals;
+static void on_signal(int number) { signals++; }
+static void pop(void) { nvtx(CORE, 11, 0, 0); }
+
 static char** run(char** word);
 
 static void* run_thread(void* words) { return run(words); }
@@ -104,6 +108,15 @@ static char** run(char** word) {
     else if (IS("cd")) chdir(TEXT);
     else if (IS("sleep")) usleep(1000 * NUMBER);
     else if (IS("say")) puts(TEXT), fflush(stdout);
+    else if (IS("end-main-thread")) pthread_exit(NULL);
+    else if (IS("count-signals")) signal(NUMBER, on_signal);
+    else if (IS("exit-with-count")) exit(signals);
+    else if (IS("exit-soon")) atexit(pop), signal(SIGALRM, exit), ualarm(20000, 0);
+    else if (IS("push-numbered")) {
+      static long number;
+      char name[24];
+      sprintf(name, "n%ld", number++), nvtx(CORE, 9, (uintptr_t)name, 0);
+    }
     else if (IS("raise")) raise(NUMBER);
     else if (IS("exit")) exit(NUMBER);
     else if (IS("reuse-descriptors")) {
