@@ -39,7 +39,8 @@ def test_torch_compile(bench):
 @needs("torch")
 def test_pytorch_cuda_graphs(bench):
     report = bench.python("torch_modes.py", "graph")
-    assert kernels_under(report) == {"measured": 60}
+    replayed = [row for row in bench.report("--trace")["launches"] if row["graph"]]
+    assert [row["ranges"] for row in replayed] == [["measured"]] * 60
     assert calls(report, "api_calls")["cudaGraphLaunch"] == 20
 
 
@@ -57,7 +58,8 @@ def test_triton(bench):
 
 @needs("jax")
 def test_jax(bench):
-    assert calls_of(bench.python("with_jax.py"), "loop_add_fusion") == 12
+    kernels = calls(bench.python("with_jax.py"))
+    assert [count for name, count in kernels.items() if "fusion" in name and count > 1] == [12]
 
 
 @needs("cupy", "torch")

@@ -11,7 +11,7 @@ use crate::escape::{fit, printable, wrap};
 use crate::names::shorten;
 use crate::units::{UNAVAILABLE, bytes, count, counted, duration, throughput};
 
-/// With these many rows the summary is at most 40 lines long.
+/// With these many rows the summary is about 40 lines long at most.
 const KERNELS: usize = 10;
 const TRANSFERS: usize = 3;
 const CALLS: usize = 4;
