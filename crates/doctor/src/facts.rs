@@ -47,6 +47,10 @@ pub struct Facts {
     pub has_gpu_work: bool,
     /// Whether every process ended in good order and nothing was lost.
     pub complete: bool,
+    /// How the program ended if it failed, as in "exit code 3".
+    pub failure: Option<String>,
+    /// The API functions that returned an error.
+    pub failed_calls: Vec<String>,
     /// What the agents reported.
     pub incidents: Vec<Incident>,
 }

@@ -107,8 +107,9 @@ impl Recording {
         if start.is_empty() {
             return Err(OpenError::Empty);
         }
-        if let Some(name) = foreign::identify(start)
-            && recording.search(1, header::MAX_LENGTH as u64 * 8)?.is_none()
+        // One damaged byte can give a recording another format's signature.
+        if let Some(name) =
+            foreign::identify(start).filter(|_| start.get(2..MAGIC.len()) != Some(&MAGIC[2..]))
         {
             return Err(OpenError::Foreign(Some(name)));
         }

@@ -69,6 +69,7 @@ fn other_files_are_refused_by_name() {
     assert!(message(b"SQLite format 3\0...").contains("nvprof"));
     assert!(message(b"\x1f\x8b\x08").contains("gzip"));
     assert!(message(b"\x89WARP\n\x1a").contains("line endings"));
+    assert!(message(&[&[0; 257][..], b"ustar", &segment(1, &[], 0)].concat()).contains("tar"));
     assert!(message(b"\x89WAR").contains("cut off"));
 }
 

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 
+use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use regex_lite::Regex;
 use warplight_analysis::Filter;
@@ -208,21 +209,40 @@ pub(crate) fn parse() -> Outcome<Command> {
     if !is_named {
         arguments.insert(1, "run".into());
     }
-    Cli::try_parse_from(&arguments).map(|cli| cli.command).map_err(|error| {
-        // Around a program, 2 could be taken for the program's own exit code.
-        let is_run = arguments.get(1).is_some_and(|command| command == "run");
-        let _ = error.print();
-        std::process::exit(if is_run && error.use_stderr() {
-            CANNOT_PROFILE.into()
-        } else {
-            error.exit_code()
-        })
-    })
+    let error = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => return Ok(cli.command),
+        Err(error) => error,
+    };
+    // Around a program, 2 could be taken for the program's own exit code.
+    let is_run = error.use_stderr() && arguments.get(1).is_some_and(|command| command == "run");
+    if is_run && let Some(option) = option_of_report(&error) {
+        let next = format!("Run the program first, then `warplight report RECORDING {option}`.");
+        return Err(Failure::new(
+            CANNOT_PROFILE,
+            format!("{option} is an option of `report`."),
+            next,
+        ));
+    }
+    let _ = error.print();
+    std::process::exit(if is_run { CANNOT_PROFILE.into() } else { error.exit_code() })
+}
+
+/// The unknown option that `error` is about, if `report` has it.
+fn option_of_report(error: &clap::Error) -> Option<String> {
+    let option = error
+        .get(ContextKind::InvalidArg)
+        .filter(|_| error.kind() == ErrorKind::UnknownArgument)?
+        .to_string();
+    let is_known = Cli::command()
+        .find_subcommand("report")?
+        .get_arguments()
+        .any(|known| known.get_long() == option.strip_prefix("--") && known.get_long().is_some());
+    is_known.then_some(option)
 }
 
 fn pattern(text: &str) -> Result<Regex, String> {
     Regex::new(text).map_err(|error| {
-        format!("{error}; put a backslash before ( ) [ ] * + ? to match it as it is")
+        format!("{error}; write .* for any text, and put a backslash before a bracket")
     })
 }
 

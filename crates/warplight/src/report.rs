@@ -1,10 +1,10 @@
 //! `warplight report`: printing saved recordings.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
-use warplight_analysis::{Input, Trace};
+use warplight_analysis::{Filter, Input, Trace};
 use warplight_format::{OpenError, Recording};
 use warplight_render::{csv, json, text};
 
@@ -19,7 +19,10 @@ pub(crate) fn command(arguments: &Report) -> Outcome {
     let filter = arguments.filters.to_filter()?;
     let trace =
         Trace::new(arguments.recordings.iter().map(|path| open(path)).collect::<Outcome<_>>()?);
-    let summary = trace.summarise(&filter);
+    let mut summary = trace.summarise(&filter);
+    if summary.filtered && summary.has_no_gpu_work() {
+        summary.problems.push(text::no_match(&trace.summarise(&Filter::default())));
+    }
     let layout = arguments.looks.layout(io::stdout());
 
     if arguments.json {
@@ -93,6 +96,9 @@ fn open(path: &Path) -> Outcome<Input> {
 
 fn read(path: &Path) -> Result<Recording, OpenError> {
     let mut file = File::open(if path == Path::new("-") { Path::new("/dev/stdin") } else { path })?;
+    if file.is_terminal() {
+        return Err(OpenError::Foreign(Some("a terminal")));
+    }
     if file.metadata()?.is_file() {
         return Recording::open(file);
     }

@@ -28,6 +28,22 @@ const FAULTS: &[(u32, &str)] = &[
     (719, "an exception"),
 ];
 
+/// The runtime's names for the commonest errors, which are what people search for.
+const NAMES: &[(u32, &str)] = &[
+    (1, "InvalidValue"),
+    (2, "MemoryAllocation"),
+    (9, "InvalidConfiguration"),
+    (98, "InvalidDeviceFunction"),
+    (209, "NoKernelImageForDevice"),
+    (222, "UnsupportedPtxVersion"),
+    (400, "InvalidResourceHandle"),
+    (700, "IllegalAddress"),
+    (701, "LaunchOutOfResources"),
+    (710, "Assert"),
+    (716, "MisalignedAddress"),
+    (719, "LaunchFailure"),
+];
+
 /// For each error: the first function that returned it, and how many launches did.
 #[derive(Default)]
 pub(crate) struct FailedCalls(BTreeMap<u32, (NameId, u64)>);
@@ -43,7 +59,12 @@ impl FailedCalls {
 
     pub(super) fn explain(&self, catalog: &Catalog, evidence: &Evidence) -> Vec<Problem> {
         let explain = |(&code, &(function, launches)): (&u32, &(NameId, u64))| {
-            let returned = format!("{} returned error {code}", catalog.name(function));
+            let name = NAMES
+                .iter()
+                .find(|&&(known, _)| known == code)
+                .map(|(_, name)| format!(" (cudaError{name})"))
+                .unwrap_or_default();
+            let returned = format!("{} returned error {code}{name}", catalog.name(function));
             if let Some(fault) = fault(code) {
                 return Problem::new(
                     "gpu-fault",
@@ -192,6 +213,10 @@ fn describe(launch: &FailedLaunch) -> String {
     } else {
         String::new()
     };
-    let name = if launch.name.is_empty() { "a kernel".to_owned() } else { demangle(&launch.name) };
+    let name = if launch.name.is_empty() {
+        "(CUDA gives no name for a kernel that it cannot load)".to_owned()
+    } else {
+        demangle(&launch.name)
+    };
     format!("<<<{}, {}{shared}>>> {name}", dimensions(launch.grid), dimensions(launch.block))
 }

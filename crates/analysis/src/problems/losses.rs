@@ -129,8 +129,8 @@ fn in_writers(found: &mut Found, trace: &Trace, catalog: &Catalog) {
         }),
     );
     found.add_if_any(
-        Problem::new("no-end-marker", Warning, "The recording has no orderly end for these processes, so their last work may be missing.")
-            .fix("A process that is killed, crashes, calls _exit or exec, or is still running leaves none."),
+        Problem::new("no-end-marker", Warning, "These processes were stopped abruptly or are still running, so their last GPU work may be missing.")
+            .fix("To keep it all, have each return from main or call exit(), not _exit(), also after Ctrl-C."),
         writers().filter(|(writer, _)| !writer.ended).map(|(_, process)| describe(process)),
     );
     found.add_if_any(

@@ -31,6 +31,12 @@ impl Candidate {
         Self { path, release }
     }
 
+    /// Whether the file names CUPTI's functions. Loading it to see could crash.
+    pub fn has_cupti_symbols(&self) -> bool {
+        fs::read(&self.path)
+            .is_ok_and(|bytes| memchr::memmem::find(&bytes, b"\0cuptiActivityFlushAll\0").is_some())
+    }
+
     /// Those in `folder` whose release is known.
     pub(super) fn all_in(folder: &Path) -> Vec<Self> {
         let mut paths: Vec<_> =

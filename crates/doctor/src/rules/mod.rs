@@ -89,7 +89,10 @@ mod tests {
             (Some(DriverTrial::NoAnswer { reason: String::new() }), "driver-fails"),
             (Some(DriverTrial::Started { gpus: 1 }), "cuda-never-used"),
         ] {
-            assert_eq!(id(&Facts { driver, ..Facts::default() }).unwrap(), expected);
+            assert_eq!(
+                id(&Facts { driver, complete: true, ..Facts::default() }).unwrap(),
+                expected
+            );
         }
     }
 
@@ -143,6 +146,8 @@ mod tests {
             id(&Facts { complete: false, ..after(&[]) }).unwrap(),
             "process-killed-before-flush"
         );
+        let failed_calls = vec!["cudaMalloc".to_owned()];
+        assert_eq!(id(&Facts { failed_calls, ..after(&[]) }).unwrap(), "program-failed");
         assert_eq!(id(&Facts { has_gpu_work: true, ..after(&[]) }), None);
     }
 }

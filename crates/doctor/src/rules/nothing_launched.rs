@@ -9,25 +9,36 @@ pub(super) fn check(facts: &Facts) -> Option<Diagnosis> {
     if facts.has_gpu_work {
         return None;
     }
-    let (id, message, evidence, fix) = match (facts.started_cuda, facts.complete) {
-        (false, _) => (
-            "cuda-never-used",
-            "The program never started CUDA, so there was nothing to trace.",
-            "CUDA starts on this machine, but no process of the program reported doing so",
-            "Check that the program picks the GPU and gets that far. If it goes through sudo, docker, ssh or env -i, which drop warplight's environment, put warplight after that command.",
-        ),
-        (true, true) => (
+    let has_failed = facts.failure.is_some() || !facts.failed_calls.is_empty();
+    let (id, message, fix) = if !facts.complete {
+        (
+            "process-killed-before-flush",
+            "The program stopped before any GPU work was written.",
+            "Check that it runs without warplight. Records are written every 100 ms, and when it exits.",
+        )
+    } else if has_failed {
+        (
+            "program-failed",
+            "The program failed before it gave the GPU any work.",
+            "Read its own output, and check that it runs without warplight.",
+        )
+    } else if facts.started_cuda {
+        (
             "no-gpu-work",
             "The program started CUDA, but ran no kernel and copied nothing.",
-            "tracing was on until the program ended",
-            "Check that its data and its model are on the GPU, and that it did not stop early.",
-        ),
-        (true, false) => (
-            "process-killed-before-flush",
-            "The program started CUDA, but no GPU work was written before it stopped.",
-            "its recording has no orderly end",
-            "Let it return from main or call exit(), which writes the last records.",
-        ),
+            "Check that its data and its model are on the GPU.",
+        )
+    } else {
+        (
+            "cuda-never-used",
+            "The program never started CUDA, so there was nothing to trace.",
+            "Check that the program picks the GPU. If it goes through a command that changes the user or the environment, such as sudo, docker or ssh, put warplight after that command.",
+        )
     };
-    Some(diagnosis(id, message, [evidence.to_owned()], fix))
+    let unused = (!facts.started_cuda && facts.complete)
+        .then(|| "CUDA works here, and no process reported starting it".to_owned());
+    let evidence = (facts.failure.iter().map(|failure| format!("its end: {failure}")))
+        .chain(facts.failed_calls.iter().map(|function| format!("{function} returned an error")))
+        .chain(unused);
+    Some(diagnosis(id, message, evidence, fix))
 }

@@ -12,7 +12,8 @@ use anstyle::{AnsiColor, Style};
 use warplight_analysis::Summary;
 
 pub use listing::Listing;
-pub use problems::problems;
+pub use overview::failure;
+pub use problems::{no_match, problems};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -38,11 +39,7 @@ pub struct Layout {
 pub fn summary(out: &mut impl Write, summary: &Summary, layout: Layout) -> io::Result<()> {
     problems(out, &summary.problems, layout.width)?;
     if summary.has_no_gpu_work() && summary.calls.is_empty() && summary.ranges.is_empty() {
-        return if summary.filtered {
-            writeln!(out, "Nothing in the recording matches the filters.")
-        } else {
-            Ok(())
-        };
+        return Ok(());
     }
     overview::write(out, summary, layout.width)?;
     tables::write(out, summary, layout)

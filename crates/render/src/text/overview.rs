@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
-use warplight_analysis::{GpuUse, Run, Summary};
+use warplight_analysis::{Exit, GpuUse, Run, Summary};
 
 use super::BOLD;
 use crate::escape::{fit, printable, shell_words, wrap};
@@ -29,11 +29,7 @@ pub(super) fn write(out: &mut impl Write, summary: &Summary, width: usize) -> io
 }
 
 fn outcome(run: &Run, summary: &Summary) -> String {
-    let ending = match run.exit {
-        None => Some("end not recorded".to_owned()),
-        Some(exit) if exit.signal != 0 => Some(format!("killed by signal {}", exit.signal)),
-        Some(exit) => (exit.code != 0).then(|| format!("exit code {}", exit.code)),
-    };
+    let ending = run.exit.map_or(Some("end not recorded".to_owned()), failure);
     let processes = (summary.runs.len() == 1 && summary.processes.len() > 1)
         .then(|| format!("{} processes", summary.processes.len()));
     let parts: Vec<_> =
@@ -42,6 +38,19 @@ fn outcome(run: &Run, summary: &Summary) -> String {
             .flatten()
             .collect();
     parts.join(", ")
+}
+
+/// How a program ended, unless it succeeded.
+pub fn failure(exit: Exit) -> Option<String> {
+    const NAMES: [&str; 15] = [
+        "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
+        "PIPE", "ALRM", "TERM",
+    ];
+    match exit.signal.checked_sub(1).map(|index| NAMES.get(index as usize)) {
+        None => (exit.code != 0).then(|| format!("exit code {}", exit.code)),
+        Some(Some(name)) => Some(format!("killed by SIG{name}")),
+        Some(None) => Some(format!("killed by signal {}", exit.signal)),
+    }
 }
 
 fn gpu(usage: &GpuUse) -> String {

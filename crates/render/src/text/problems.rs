@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 
 use anstyle::Style;
-use warplight_analysis::{Problem, Severity};
+use warplight_analysis::{Problem, Severity, Summary};
 
 use super::{ERROR, NOTE, WARNING};
 use crate::escape::{fit, printable, wrap};
+use crate::units::duration;
 
 /// A path is worth showing whole, and a CUTLASS kernel's name is not.
 const LONGEST_EVIDENCE: usize = 400;
@@ -29,6 +30,38 @@ pub fn problems(out: &mut impl Write, problems: &[Problem], width: usize) -> io:
         writeln!(out)?;
     }
     Ok(())
+}
+
+/// Says that the filters left no GPU work, and what there is in the `whole` recording to ask for.
+pub fn no_match(whole: &Summary) -> Problem {
+    fn list(title: &str, items: impl ExactSizeIterator<Item = impl ToString>) -> Option<String> {
+        let more = if items.len() > 8 { ", …" } else { "" };
+        let items: Vec<_> = items.take(8).map(|item| item.to_string()).collect();
+        (!items.is_empty()).then(|| format!("{title}: {}{more}", items.join(", ")))
+    }
+    let gpus = whole.gpus.iter().map(|usage| {
+        format!(
+            "{} (at work from {} to {})",
+            usage.gpu.number,
+            duration(usage.extent.start),
+            duration(usage.extent.end)
+        )
+    });
+    let evidence = [
+        list("devices", gpus),
+        list("processes", whole.processes.iter().map(|process| process.pid)),
+        list("ranges", whole.ranges.iter().map(|row| &row.label)),
+    ];
+    Problem {
+        id: "no-match".to_owned(),
+        severity: Severity::Note,
+        message: "No GPU work matches the filters. The recording has:".to_owned(),
+        evidence: evidence.into_iter().flatten().collect(),
+        fix: Some(
+            "Mind the case, and that --name looks at whole names, which `--full-names` shows."
+                .to_owned(),
+        ),
+    }
 }
 
 fn paragraph(

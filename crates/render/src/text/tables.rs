@@ -16,6 +16,8 @@ const KERNELS: usize = 10;
 const TRANSFERS: usize = 3;
 const CALLS: usize = 4;
 const RANGES: usize = 5;
+/// In a narrower terminal, a range's name needs the room of its last column.
+const ROOMY: usize = 96;
 
 pub(super) fn write(out: &mut impl Write, summary: &Summary, layout: Layout) -> io::Result<()> {
     let Layout { width, rows, full_names } = layout;
@@ -30,17 +32,11 @@ pub(super) fn write(out: &mut impl Write, summary: &Summary, layout: Layout) -> 
     let mut calls = Table::new(&[], &summary.calls, rows.unwrap_or(CALLS), |row| {
         shared_cells(row.share, &row.timing)
     });
-    let mut ranges =
-        Table::new(&["GPU time", "Kernels"], &summary.ranges, rows.unwrap_or(RANGES), |row| {
-            [
-                shared_cells(row.share, &row.timing),
-                vec![
-                    row.work.time().map_or(UNAVAILABLE.to_owned(), duration),
-                    count(row.work.kernels),
-                ],
-            ]
-            .concat()
-        });
+    let extra = &["GPU time", "Kernels"][..if width < ROOMY { 1 } else { 2 }];
+    let mut ranges = Table::new(extra, &summary.ranges, rows.unwrap_or(RANGES), |row| {
+        let time = row.work.time().map_or(UNAVAILABLE.to_owned(), duration);
+        [shared_cells(row.share, &row.timing), vec![time, count(row.work.kernels)]].concat()
+    });
     Table::align(&mut [&mut kernels, &mut transfers, &mut calls, &mut ranges]);
     let room = |table: &Table| if full_names { usize::MAX } else { table.room(width) };
 

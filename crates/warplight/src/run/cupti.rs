@@ -28,6 +28,9 @@ pub(super) fn check(requested: Option<&Path>) -> Outcome<Option<PathBuf>> {
     let mut objection = None;
     for candidate in find::at(&path, &machine) {
         match machine.check(&candidate) {
+            Ok(_) if !candidate.has_cupti_symbols() => {
+                return Err(refuse("it is not CUPTI".to_owned()));
+            }
             Ok(_) => return Ok(Some(path)),
             Err(unfit) => objection.get_or_insert(unfit),
         };

@@ -3,6 +3,7 @@
 use warplight_analysis::{Problem, Severity, Summary};
 use warplight_doctor::{Facts, diagnose, probe};
 use warplight_format::{Diagnosis, IncidentKind};
+use warplight_render::text;
 
 use super::output::Output;
 use crate::{terminal, trial};
@@ -51,6 +52,13 @@ fn facts(summary: &Summary) -> Facts {
             || summary.processes.iter().any(|process| process.tracer.is_some()),
         has_gpu_work: !summary.has_no_gpu_work(),
         complete: summary.complete,
+        failure: summary.runs.first().and_then(|run| text::failure(run.exit?)),
+        failed_calls: summary
+            .calls
+            .iter()
+            .filter(|row| row.failures > 0)
+            .map(|row| row.name.clone())
+            .collect(),
         incidents: summary.incidents.clone(),
         ..probe::surroundings()
     }

@@ -78,7 +78,7 @@ pub(crate) fn profile(
     let cupti = cupti::check(capture.cupti.as_deref())?;
     let agent = Agent::unpack()?;
     let mut output = Output::create(capture, title)?;
-    json.map(|path| output::check_json(path, &output)).transpose()?;
+    json.map(|path| output::check_json(path, &output, title)).transpose()?;
     let settings = Settings { output: output.path.clone(), api: capture.api.into(), cupti };
 
     let mut writer = Writer::new(output.path.clone());

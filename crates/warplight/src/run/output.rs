@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
@@ -35,7 +35,7 @@ pub(super) struct Output {
 impl Output {
     pub(super) fn create(capture: &Capture, command: &[OsString]) -> Outcome<Self> {
         if let Some(path) = &capture.output {
-            return Self::named(path, capture.force);
+            return Self::named(path, capture.force, command);
         }
         let stem = stem(command);
         Self::numbered(Path::new(""), &stem).or_else(|error| {
@@ -86,6 +86,12 @@ impl Output {
     fn new(shown: PathBuf) -> io::Result<Self> {
         let path = path::absolute(&shown)?;
         let file = File::create_new(&path)?;
+        // So that it is not taken for an option when it is typed back.
+        let shown = if shown.as_os_str().as_encoded_bytes().starts_with(b"-") {
+            Path::new(".").join(shown)
+        } else {
+            shown
+        };
         Ok(Self { path, shown, is_elsewhere: false, file, is_kept: false, replaced: None })
     }
 
@@ -103,10 +109,13 @@ impl Output {
             .unwrap_or_else(|| Err(ErrorKind::AlreadyExists.into()))
     }
 
-    fn named(path: &Path, force: bool) -> Outcome<Self> {
+    fn named(path: &Path, force: bool, command: &[OsString]) -> Outcome<Self> {
         let refuse = |what: &str, next: &str| {
             Err(Failure::new(CANNOT_PROFILE, format!("{} {what}.", path.display()), next))
         };
+        if let Some(objection) = objection(path, command) {
+            return refuse(objection, "Give -o a name for the recording, such as `-o run.warp`.");
+        }
         let replaced = match fs::metadata(path) {
             Ok(existing) if !existing.is_file() => {
                 return refuse(
@@ -140,6 +149,24 @@ impl Drop for Output {
             restore(self.replaced.take(), &self.path);
         }
     }
+}
+
+/// Why no output may go to `path`, even with `--force`.
+fn objection(path: &Path, command: &[OsString]) -> Option<&'static str> {
+    if path == Path::new("-") {
+        return Some("would be standard output, which is the program's");
+    }
+    let real = path.canonicalize().ok().filter(|real| real.is_file())?;
+    let is_in_command =
+        command.iter().any(|word| Path::new(word).canonicalize().is_ok_and(|word| word == real));
+    let is_program = start_of(&real).starts_with(b"\x7fELF") || start_of(&real).starts_with(b"#!");
+    (is_in_command || is_program).then_some("is a program or a part of the command")
+}
+
+fn start_of(file: &Path) -> Vec<u8> {
+    let mut start = Vec::new();
+    let _ = File::open(file).and_then(|file| file.take(4).read_to_end(&mut start));
+    start
 }
 
 fn set_aside(path: &Path) -> io::Result<TempPath> {
@@ -191,7 +218,7 @@ pub(super) fn unwritable(path: &Path, error: &io::Error) -> Failure {
 }
 
 /// Fails now, and not after a long run, if `--json` cannot be honoured.
-pub(super) fn check_json(path: &Path, recording: &Output) -> Outcome<()> {
+pub(super) fn check_json(path: &Path, recording: &Output, command: &[OsString]) -> Outcome<()> {
     let refuse = |reason: String| {
         Failure::new(
             CANNOT_PROFILE,
@@ -202,8 +229,13 @@ pub(super) fn check_json(path: &Path, recording: &Output) -> Outcome<()> {
     if path.is_dir() {
         return Err(refuse("it is a folder".to_owned()));
     }
-    if recording.is_at(path) {
-        return Err(refuse("it is the recording".to_owned()));
+    let is_recording =
+        path.is_file() && File::open(path).is_ok_and(|file| Recording::open(file).is_ok());
+    if recording.is_at(path) || is_recording {
+        return Err(refuse("it is a recording".to_owned()));
+    }
+    if let Some(objection) = objection(path, command) {
+        return Err(refuse(format!("it {objection}")));
     }
     let needed = if path.exists() { path } else { folder_of(path) };
     rustix::fs::access(needed, Access::WRITE_OK).map_err(|error| refuse(reason(&error.into())))

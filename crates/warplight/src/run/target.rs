@@ -73,6 +73,10 @@ fn cannot_start(program: &Path, error: &io::Error) -> Failure {
     {
         Some("py") => format!("Put the interpreter first: `warplight python {name}`."),
         Some("warp") => format!("To read a recording, run `warplight report {name}`."),
+        _ if ["report", "demo"].contains(&name.as_str()) => {
+            format!("Put `{name}` straight after `warplight`, before any option.")
+        }
+        _ if name.contains('=') => format!("Put the variable first: `{name} warplight …`."),
         _ => next,
     };
     Failure::new(code, format!("{name} {what}."), next)

@@ -23,10 +23,15 @@ fn an_output_that_cannot_be_written_stops_the_run_before_it_starts() {
         ("-o nowhere/run.warp", "cannot be written to nowhere/run.warp: no such file"),
         ("-fo /dev/null", "not a regular file"),
         ("--json=nowhere/x.json", "--json=nowhere/x.json cannot be written"),
-        ("--json=x -o ./x", "it is the recording"),
-        ("--json=app.warp", "it is the recording"),
+        ("--json=x -o ./x", "it is a recording"),
+        ("--json=app.warp", "it is a recording"),
         ("--cupti nowhere", "--cupti nowhere cannot be used"),
         ("--cupti /etc/passwd", "not a library"),
+        ("--cupti lib/libcuda.so.1", "it is not CUPTI"),
+        ("-fo app", "is a program"),
+        ("--json=app", "is a program"),
+        ("--json=-", "standard output"),
+        ("--trace", "is an option of `report`"),
         ("--no-such-option", "--no-such-option"),
     ] {
         let ran = sandbox.warplight(&format!("{options} ./app say ran"));
@@ -78,10 +83,12 @@ fn each_kind_of_empty_run_has_its_own_diagnosis() {
         (Sandbox::new(), "", "cuda-never-used"),
         (Sandbox::new(), "push cpu-only pop", "cuda-never-used"),
         (Sandbox::new(), "init", "no-gpu-work"),
+        (Sandbox::new(), "exit 3", "program-failed"),
+        (Sandbox::new(), "init result 2 malloc", "program-failed"),
     ] {
         sandbox
-            .warplight(&format!("-o run.warp ./app {words} exit 3"))
-            .says(3, &["error:", "next:"]);
+            .warplight(&format!("-o run.warp ./app {words}"))
+            .says(if words.contains("exit") { 3 } else { 0 }, &["error:", "next:"]);
         assert_eq!(problems(&sandbox.report("")), [id]);
     }
 }
@@ -91,6 +98,16 @@ fn a_long_run_that_is_not_being_traced_says_so_before_it_ends() {
     let sandbox = Sandbox::new().with("STANDIN_SUBSCRIBE_RESULT", 39);
     let ran = sandbox.warplight("sh -c './app init sleep 3500; echo ending >&2'");
     assert_eq!(ran.stderr.split_once("ending").unwrap().0.matches("Another profiler").count(), 1);
+}
+
+#[test]
+fn a_crash_before_anything_is_written_is_not_blamed_on_the_programs_choice_of_device() {
+    let ran = Sandbox::new().warplight("./app init raise 11");
+    assert!(
+        ran.stderr.contains("killed by SIGSEGV") && !ran.stderr.contains("never started"),
+        "{}",
+        ran.stderr
+    );
 }
 
 #[test]

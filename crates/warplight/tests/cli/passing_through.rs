@@ -34,7 +34,7 @@ fn stdin_reaches_the_program() {
 fn a_death_by_signal_is_ours_too() {
     let ran = Sandbox::new().warplight("./app init launch tick 2 sleep 1000 raise 11");
     assert_eq!(ran.output.status.signal(), Some(11));
-    assert!(ran.stderr.contains("killed by signal 11"), "{}", ran.stderr);
+    assert!(ran.stderr.contains("killed by SIGSEGV"), "{}", ran.stderr);
 }
 
 #[test]

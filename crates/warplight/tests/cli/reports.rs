@@ -34,12 +34,7 @@ fn filters_narrow_the_summary_and_the_trace_alike() {
             "{filter}"
         );
     }
-    assert!(
-        sandbox
-            .warplight("report run.warp --pid 1")
-            .stdout
-            .contains("Nothing in the recording matches")
-    );
+    assert!(sandbox.warplight("report run.warp --pid 1").stdout.contains("ranges: b, a, lib:c"));
     sandbox.warplight("report run.warp --name 'f('").says(2, &["backslash"]);
 }
 
