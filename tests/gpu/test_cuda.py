@@ -22,11 +22,13 @@ def other_cuptis():
 @pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
 def test_counts_are_exact(bench, cupti):
     options = ["--cupti", cupti] if cupti else []
-    report = bench.profile(*options, bench.build("known_counts.cu"))
+    # This one repeats correlation ids under a CUDA 13 runtime.
+    mismatched = str(cupti).endswith(".11.8")
+    report = bench.profile(*options, bench.build("known_counts.cu"), complete=not mismatched)
 
     assert "count=40 error=0" in bench.text
     assert cupti in (None, report["processes"][0]["cupti"])
-    assert problems(report) == []
+    assert problems(report) == (["repeated-correlation"] if mismatched else [])
     assert calls(report) == {
         "shaped(int*)": 5,
         "node(int*)": 40,
@@ -47,16 +49,17 @@ def test_counts_are_exact(bench, cupti):
     assert (api["cudaStreamSynchronize"], api["cudaDeviceSynchronize"]) == (1, 1)
     assert "cuLaunchKernel" not in api and "cudaGetLastError" not in api
 
-    assert kernels_under(report) == {"main": 52, "shapes": 5, "replay": 40}
-    assert ranges(report)["main"]["inferred_kernel_calls"] == 7
     assert ranges(report)["replay"]["domain"] == "library"
     assert calls(report, "marks") == {"replayed": 1}
 
     launch = bench.report("--trace", "--name", "shaped")["launches"][0]
     assert (launch["grid"], launch["block"]) == ([3, 2, 1], [96, 1, 1])
     assert (launch["static_shared_bytes"], launch["dynamic_shared_bytes"]) == (256, 1000)
-    assert (launch["stream_name"], launch["thread_name"]) == ("side", "first")
-    assert launch["registers"] > 0
+    assert launch["stream_name"] == "side" and launch["registers"] > 0
+    if not mismatched:
+        assert launch["thread_name"] == "first"
+        assert kernels_under(report) == {"main": 52, "shapes": 5, "replay": 40}
+        assert ranges(report)["main"]["inferred_kernel_calls"] == 7
 
 
 def test_every_call_is_recorded_on_request(bench):

@@ -16,6 +16,7 @@ pub(crate) struct Evidence {
     /// How much finished GPU work has no time.
     pub(crate) untimed: u64,
     pub(crate) ranges_too_deep: bool,
+    pub(crate) repeated_correlation: bool,
 }
 
 /// Enough to have an example of each error.

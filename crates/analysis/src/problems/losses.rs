@@ -52,6 +52,12 @@ pub(super) fn find(
             Problem::new("unknown-events", Warning, message).fix("Upgrade warplight to see them."),
         );
     }
+    if evidence.repeated_correlation {
+        let message =
+            "CUPTI gave several launches one id, so their work is counted under no range.";
+        let fix = "Give --cupti a copy that is at least as new as the program's CUDA toolkit.";
+        found.0.push(Problem::new("repeated-correlation", Warning, message).fix(fix));
+    }
     if evidence.ranges_too_deep {
         let message = format!(
             "A thread had more than {DEEPEST} differently named ranges open, and its work is not counted under the later ones."

@@ -1,6 +1,6 @@
 //! Matching GPU work to the calls that launched it, when either may be recorded first.
 
-use warplight_format::Bounds;
+use warplight_format::{Bounds, Call};
 
 use super::sorted::Sorted;
 use super::{GpuWork, Origin};
@@ -8,13 +8,25 @@ use super::{GpuWork, Origin};
 /// One process's calls whose work may still come, and work whose call may.
 #[derive(Default)]
 pub(super) struct Join {
-    origins: Sorted<Origin>,
+    /// A later `None` withdraws an origin whose correlation turned out not to be its own.
+    origins: Sorted<Option<Origin>>,
+    /// The last call's correlation and end.
+    last_call: Option<(u64, u64)>,
+    pub(super) saw_repeats: bool,
     waiting: Vec<(u64, GpuWork)>,
 }
 
 impl Join {
-    pub(super) fn add_call(&mut self, correlation: u64, origin: Origin) {
-        self.origins.push(correlation, origin);
+    /// Under a CUDA 13 runtime, CUPTI 11.8 gives one correlation to call after call. Which of them
+    /// launched what cannot then be known.
+    #[inline]
+    pub(super) fn add_call(&mut self, call: &Call, origin: Origin) {
+        let last = self.last_call.replace((call.correlation, call.span.end));
+        let repeats = last.is_some_and(|(correlation, end)| {
+            correlation == call.correlation && end <= call.span.start
+        });
+        self.saw_repeats |= repeats;
+        self.origins.push(call.correlation, (!repeats).then_some(origin));
     }
 
     /// Must come between a segment's calls and its work.
@@ -27,7 +39,7 @@ impl Join {
         self.origins
             .floor(correlation)
             .filter(|&(found, _)| found == correlation)
-            .map(|(_, origin)| origin)
+            .and_then(|(_, origin)| origin)
     }
 
     /// Gives `work` its origin. Returns false if it was kept, to wait for a later segment.

@@ -51,6 +51,7 @@ impl Trace {
             segment.replay();
             evidence.untimed += segment.untimed;
             evidence.ranges_too_deep |= memory.ranges.too_deep;
+            evidence.repeated_correlation |= memory.join.saw_repeats;
             memory.lost_a_segment |= read.is_err();
 
             held.remove(&step.writer);
@@ -162,9 +163,7 @@ impl<O: Observer> Segment<'_, O> {
             let context =
                 self.memory.ranges.context(call.thread, call.span.start.midpoint(call.span.end));
             if joining && class != CallClass::SYNC {
-                self.memory
-                    .join
-                    .add_call(call.correlation, Origin { function, thread: call.thread, context });
+                self.memory.join.add_call(call, Origin { function, thread: call.thread, context });
             }
             self.host(
                 self.step.clock.interval(call.span),
