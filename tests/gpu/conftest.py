@@ -41,7 +41,7 @@ class Bench:
     def warplight(self, *arguments, **variables):
         locked = [HERE / "as_locked_user.sh"] if os.geteuid() == 0 else []
         command = [*locked, self.executable, *map(str, arguments)]
-        environment = os.environ | {"TMPDIR": str(self.folder)} | variables
+        environment = os.environ | {"TMPDIR": str(self.folder), "COLUMNS": "100"} | variables
         done = subprocess.run(
             command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=240
         )

@@ -1,6 +1,9 @@
 import numpy
 from numba import cuda
 
+# NumPy 2.5 removed this name, and numba-cuda looks it up as it compiles.
+numpy.row_stack = numpy.vstack
+
 
 @cuda.jit
 def doubled(cells):

@@ -54,12 +54,15 @@ pub fn failure(exit: Exit) -> Option<String> {
 }
 
 fn gpu(usage: &GpuUse) -> String {
-    let names = [usage.gpu.device.as_ref().map(|device| &device.name), usage.gpu.alias.as_ref()];
-    let names: String =
-        names.into_iter().flatten().map(|name| format!(" {}", printable(name))).collect();
+    let name = usage
+        .gpu
+        .device
+        .as_ref()
+        .map(|device| format!(" {}", printable(&device.name)))
+        .unwrap_or_default();
     let of_run = usage.share_of_run.map(|share| format!(", {} of the run", percent(Some(share))));
     format!(
-        "GPU {}{names}: busy {}{}, {} from first launch to last",
+        "GPU {}{name}: busy {}{}, {} from first launch to last",
         usage.gpu.number,
         duration(usage.busy),
         of_run.unwrap_or_default(),

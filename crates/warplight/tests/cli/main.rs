@@ -5,5 +5,6 @@ mod capture;
 mod finding_cupti;
 mod passing_through;
 mod ranges;
+mod real_recordings;
 mod reports;
 mod sandbox;

@@ -1,0 +1,75 @@
+//! Reports on recordings from a real H200, which the GPU suite saved with `--keep`.
+//!
+//! They are in version 1 of the format, and must open whole in every later release.
+
+use std::collections::HashSet;
+
+use crate::sandbox::{Sandbox, problems, rows};
+
+fn holding(name: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let recording = format!("{}/tests/cli/recordings/{name}.warp", env!("CARGO_MANIFEST_DIR"));
+    std::fs::copy(recording, sandbox.path("run.warp")).unwrap();
+    sandbox
+}
+
+#[test]
+fn summaries_read_as_they_should() {
+    for name in ["train_step", "known_counts-cupti-13.5", "oversized_block", "fault"] {
+        insta::assert_snapshot!(name, holding(name).warplight("report run.warp").stdout);
+    }
+}
+
+#[test]
+fn the_trace_reads_as_it_should() {
+    let ran = holding("known_counts-cupti-13.5")
+        .warplight("report run.warp --trace --name 'shaped|helper|DtoD'");
+    insta::assert_snapshot!("trace", ran.stdout);
+}
+
+#[test]
+fn pytorchs_backward_pass_gets_its_kernels() {
+    let report = holding("train_step").report("");
+    assert_eq!(report["complete"], true);
+    assert_eq!(
+        rows(&report, "ranges", "name calls kernel_calls inferred_kernel_calls")[..2],
+        ["backward 30 5850 5820", "forward 30 3150 0"]
+    );
+}
+
+#[test]
+fn pytorchs_kernels_can_be_told_apart_at_100_columns() {
+    let sandbox = holding("train_step");
+    let text = sandbox.warplight("report run.warp --all").stdout;
+    let (heading, table) = text.split_once("Kernel (").unwrap();
+    let column = heading.lines().last().unwrap().chars().count();
+    let lines = table.lines().skip(1).take_while(|line| !line.is_empty());
+    let names: HashSet<String> = lines.map(|line| line.chars().skip(column).collect()).collect();
+    assert_eq!(names.len(), rows(&sandbox.report(""), "kernels", "name").len());
+    assert!(text.lines().all(|line| line.chars().count() <= 100));
+}
+
+#[test]
+fn work_is_not_put_under_a_range_by_an_id_that_cupti_repeats() {
+    let [old, new] =
+        ["11.8", "13.5"].map(|cupti| holding(&format!("known_counts-cupti-{cupti}")).report(""));
+    assert_eq!(rows(&old, "kernels", "name calls"), rows(&new, "kernels", "name calls"));
+    assert_eq!(rows(&new, "ranges", "name kernel_calls"), ["main 52", "replay 40", "shapes 5"]);
+    assert_eq!(rows(&old, "ranges", "name kernel_calls")[1..], ["replay 0", "shapes 0"]);
+    assert_eq!(problems(&old), ["repeated-correlation"]);
+}
+
+#[test]
+fn with_no_gpu_the_demo_says_so_and_shows_the_bundled_recording() {
+    let sandbox = Sandbox::new().with("STANDIN_INIT_RESULT", 100);
+    let ran = sandbox.warplight("demo");
+    let text = ran.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(
+        text.starts_with(
+            "note: No NVIDIA GPU is available here. What follows was not measured here"
+        ),
+        "{text}"
+    );
+    assert!(text.contains("real NVIDIA H200") && text.contains("transpose_naive"));
+    assert_eq!((ran.code(), sandbox.recordings().len()), (Some(0), 0));
+}
