@@ -41,7 +41,7 @@ def interleave(workload: Workload, plan: dict[str, tuple[Callable[[Workload], Ru
 def check_counts(runs: Runs, expected: int | None) -> None:
     counts = {name: {run.kernels for run in tool} - {None} for name, tool in runs.items()}
     if len(set().union(*counts.values(), {expected} - {None})) != 1:
-        raise SystemExit(f"the runs do not count: kernels {counts}, expected {expected}")
+        raise SystemExit(f"these runs do not count: kernels {counts}, expected {expected}")
 
 
 def spread(values: list[float], digits: int) -> str:
@@ -112,10 +112,10 @@ def main() -> None:
                 workload, peer = Workload(part, command, "ns_per_launch"), {}
             tools.none(workload)  # It brings the files into the page cache.
             runs = interleave(workload, plan | peer)
-            check_counts(runs, LAUNCHES + scale.WARM_UP if part in STORMS else None)
             show(workload, runs)
             if part == "train":
                 show_added_time(runs)
+            check_counts(runs, LAUNCHES + scale.WARM_UP if part in STORMS else None)
 
 
 if __name__ == "__main__":
