@@ -34,20 +34,24 @@ impl Join {
         self.origins.sort();
     }
 
-    #[inline]
     pub(super) fn origin(&self, correlation: u64) -> Option<Origin> {
-        self.origins
-            .floor(correlation)
-            .filter(|&(found, _)| found == correlation)
-            .and_then(|(_, origin)| origin)
+        self.recorded(correlation).flatten()
+    }
+
+    /// `None` until a call with this correlation has been seen.
+    #[inline]
+    fn recorded(&self, correlation: u64) -> Option<Option<Origin>> {
+        let (found, origin) = self.origins.floor(correlation)?;
+        (found == correlation).then_some(origin)
     }
 
     /// Gives `work` its origin. Returns false if it was kept, to wait for a later segment.
     #[inline]
     pub(super) fn resolve(&mut self, correlation: u64, work: &mut GpuWork, ahead: &Bounds) -> bool {
-        work.origin = self.origin(correlation);
+        let recorded = self.recorded(correlation);
+        work.origin = recorded.flatten();
         let settled =
-            work.origin.is_some() || correlation < ahead.lowest_call || *ahead == Bounds::EMPTY;
+            recorded.is_some() || correlation < ahead.lowest_call || *ahead == Bounds::EMPTY;
         if !settled {
             self.waiting.push((correlation, *work));
         }
@@ -67,5 +71,42 @@ impl Join {
     /// The earliest start of the work that is waiting.
     pub(super) fn earliest_waiting(&self) -> Option<u64> {
         self.waiting.iter().filter_map(|(_, work)| Some(work.time?.start)).min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use warplight_format::{Shape, Span};
+
+    use super::*;
+    use crate::catalog::NameId;
+    use crate::trace::{Context, Detail};
+
+    #[test]
+    fn work_waits_for_an_unseen_call_but_not_for_a_repeated_one() {
+        let mut join = Join::default();
+        for start in [10, 20] {
+            let call =
+                Call { span: Span { start, end: start + 1 }, correlation: 7, ..Call::default() };
+            join.add_call(
+                &call,
+                Origin { function: NameId(0), thread: 1, context: Context::default() },
+            );
+        }
+        join.finish_calls();
+        let mut work = GpuWork {
+            process: 0,
+            gpu: 0,
+            stream: 0,
+            graph: 0,
+            time: None,
+            unfinished: false,
+            name: NameId(0),
+            detail: Detail::Kernel(Shape::default()),
+            origin: None,
+        };
+        let ahead = Bounds { lowest_call: 7, ..Bounds::EMPTY };
+        assert!(join.resolve(7, &mut work, &ahead) && work.origin.is_none());
+        assert!(!join.resolve(8, &mut work, &ahead));
     }
 }
