@@ -62,36 +62,30 @@ fn open(path: &Path) -> Outcome<Input> {
     } else {
         path.display().to_string()
     };
-    match read(path) {
-        Ok(recording) => Ok(Input { name, recording }),
-        Err(error) => Err(match error {
-            OpenError::Io(error) if error.kind() == io::ErrorKind::IsADirectory => Failure::new(
-                BAD_INPUT,
-                format!("{name} is a folder."),
-                "Name the recordings in it, as with `*.warp`.",
-            ),
-            OpenError::Io(error) => Failure::new(
-                BAD_INPUT,
-                format!("{name} cannot be read: {}.", reason(&error)),
+    let recording = read(path).map_err(|error| {
+        let (what, next) = match &error {
+            OpenError::Io(error) if error.kind() == io::ErrorKind::IsADirectory => {
+                ("is a folder".to_owned(), "Name the recordings in it, as with `*.warp`.")
+            }
+            OpenError::Io(error) => (
+                format!("cannot be read: {}", reason(error)),
                 "Check the path: a run names its recording in its last line.",
             ),
-            OpenError::Newer(_) => Failure::new(
-                BAD_INPUT,
-                format!("{name} {error}."),
+            OpenError::Newer(_) => (
+                error.to_string(),
                 "Upgrade warplight, or run `warplight report` where it was recorded.",
             ),
-            OpenError::Empty | OpenError::NoSegment => Failure::new(
-                BAD_INPUT,
-                format!("{name} {error}."),
-                "Copy it again, or record again.",
-            ),
-            OpenError::Foreign(_) => Failure::new(
-                BAD_INPUT,
-                format!("{name} {error}."),
+            OpenError::Empty | OpenError::NoSegment => {
+                (error.to_string(), "Copy it again, or record again.")
+            }
+            OpenError::Foreign(_) => (
+                error.to_string(),
                 "Give a file that `warplight PROGRAM` saved; its name ends in .warp.",
             ),
-        }),
-    }
+        };
+        Failure::new(BAD_INPUT, format!("{name} {what}."), next)
+    })?;
+    Ok(Input { name, recording })
 }
 
 fn read(path: &Path) -> Result<Recording, OpenError> {

@@ -159,14 +159,10 @@ fn objection(path: &Path, command: &[OsString]) -> Option<&'static str> {
     let real = path.canonicalize().ok().filter(|real| real.is_file())?;
     let is_in_command =
         command.iter().any(|word| Path::new(word).canonicalize().is_ok_and(|word| word == real));
-    let is_program = start_of(&real).starts_with(b"\x7fELF") || start_of(&real).starts_with(b"#!");
-    (is_in_command || is_program).then_some("is a program or a part of the command")
-}
-
-fn start_of(file: &Path) -> Vec<u8> {
     let mut start = Vec::new();
-    let _ = File::open(file).and_then(|file| file.take(4).read_to_end(&mut start));
-    start
+    let _ = File::open(&real).and_then(|file| file.take(4).read_to_end(&mut start));
+    let is_program = start.starts_with(b"\x7fELF") || start.starts_with(b"#!");
+    (is_in_command || is_program).then_some("is a program or a part of the command")
 }
 
 fn set_aside(path: &Path) -> io::Result<TempPath> {
