@@ -152,6 +152,11 @@ impl Journal {
         self.note(Note::Incident(Incident { kind, number, detail: detail.to_string() }));
     }
 
+    /// The time on the clock of entries, which is CUPTI's once that is tracing.
+    pub(crate) fn now(&self) -> u64 {
+        lock(&self.state).clock.now()
+    }
+
     pub(crate) fn wants_recorder(&self) -> bool {
         lock(&self.state).page.bytes() >= WAKE_AT
     }

@@ -10,6 +10,7 @@ mod buffers;
 mod catalogue;
 mod choice;
 mod destination;
+mod flusher;
 mod held;
 mod inspect;
 mod journal;

@@ -1,4 +1,4 @@
-//! The agent's one thread, which empties buffers and the journal into the recording.
+//! The agent's thread that empties buffers and the journal into the recording.
 
 use std::mem;
 use std::thread;
@@ -8,6 +8,7 @@ use warplight_cuda::cupti::Flush;
 use warplight_format::{IncidentKind, Progress, Writer};
 
 use crate::destination;
+use crate::flusher::Flusher;
 use crate::held::Held;
 use crate::journal::Page;
 use crate::session::Session;
@@ -31,6 +32,8 @@ pub(crate) struct Recorder {
     writer: Writer,
     translator: Translator,
     spare_page: Page,
+    /// Started with the first flush, so that a process without CUDA has no such thread.
+    flusher: Option<Flusher>,
     held: Held,
     copy: Vec<u64>,
     /// How much work the last segment had pending.
@@ -49,6 +52,7 @@ impl Recorder {
             writer,
             translator: Translator::default(),
             spare_page: Page::default(),
+            flusher: None,
             held: Held::default(),
             copy: Vec::new(),
             pending: 0,
@@ -74,8 +78,7 @@ impl Recorder {
             }
             if let Some(tracer) = self.session.tracer() {
                 if is_due {
-                    // A failure that lasts is noted once, at the end.
-                    let _ = tracer.cupti.flush(Flush::Finished);
+                    self.flusher.get_or_insert_with(|| Flusher::start(session)).flush(tracer);
                 }
                 self.collect(tracer);
                 tracer.watch.review(
@@ -132,6 +135,7 @@ impl Recorder {
     /// the flush is forced only after a moment's grace.
     fn collect_the_rest(&mut self, tracer: &Tracer) {
         let Session { buffers, journal, .. } = self.session;
+        self.flusher.iter_mut().for_each(Flusher::settle);
         let (loans, deadline) = (buffers.loans(), Instant::now() + EXIT_GRACE);
         while tracer.cupti.flush(Flush::Finished).is_ok()
             && buffers.outstanding(loans) > 0
@@ -150,14 +154,14 @@ impl Recorder {
         if let kept @ 1.. = buffers.outstanding(loans) {
             journal.incident(IncidentKind::BUFFERS_KEPT, kept as u64, "");
         }
+        tracer.note_drops(journal);
         tracer.note_later_copies(journal);
     }
 
     /// Adds what can be read in the buffers that CUPTI holds, and gives how much of it is pending.
     fn look_into_held(&mut self, tracer: &Tracer) -> usize {
         let Self { session, translator, held, copy, .. } = self;
-        let cutoff =
-            tracer.cupti.now().unwrap_or_default().saturating_sub(SETTLING.as_nanos() as u64);
+        let cutoff = session.journal.now().saturating_sub(SETTLING.as_nanos() as u64);
         let mut count = 0;
         session.buffers.each_held(SETTLING, copy, |loan, words| {
             // SAFETY: this is a copy of a buffer that was zeros when CUPTI got it, and words are bytes.
@@ -220,15 +224,9 @@ impl Recorder {
     }
 
     fn note_drops(&self) {
-        let by_cupti = self.session.tracer().map_or(0, |tracer| tracer.cupti.take_dropped());
-        let by_us = self.session.buffers.take_dropped();
-        for (count, reason) in [
-            (by_cupti, "CUPTI ran out of buffers"),
-            (by_us, "they came faster than they could be written"),
-        ] {
-            if count > 0 {
-                self.session.journal.incident(IncidentKind::DROPPED, count, reason);
-            }
+        if let count @ 1.. = self.session.buffers.take_dropped() {
+            let reason = "they came faster than they could be written";
+            self.session.journal.incident(IncidentKind::DROPPED, count, reason);
         }
     }
 }

@@ -114,6 +114,12 @@ impl Tracer {
             self.cupti.vacate(self.subscriber).inspect_err(|error| note_failure(journal, *error));
     }
 
+    pub(crate) fn note_drops(&self, journal: &Journal) {
+        if let count @ 1.. = self.cupti.take_dropped() {
+            journal.incident(IncidentKind::DROPPED, count, "CUPTI ran out of buffers");
+        }
+    }
+
     /// Notes any copy of CUPTI that the program has loaded since tracing started.
     pub(crate) fn note_later_copies(&self, journal: &Journal) {
         for copy in find::loaded().iter().skip(self.copies) {

@@ -58,6 +58,18 @@ fn two_hundred_kills_each_leave_all_but_the_last_moment() {
 }
 
 #[test]
+fn a_hang_is_named_while_a_copy_keeps_cupti_from_flushing() {
+    let sandbox = Sandbox::new().with("STANDIN_COPIES_WAIT", 1);
+    let mut run =
+        sandbox.start("-o run.warp ./app init ns 900000000000 launch stuck 1 say-pid copy");
+    let program = Pid::from_raw(run.hear().parse().unwrap()).unwrap();
+    thread::sleep(Duration::from_millis(800));
+    kill_process(program, Signal::KILL).unwrap();
+    run.finish();
+    assert_eq!(rows(&sandbox.report(""), "unfinished", "name"), ["HtoD", "stuck"]);
+}
+
+#[test]
 fn each_abrupt_ending_keeps_the_work_and_names_what_was_in_flight() {
     for ending in ["raise 9", "raise 11", "raise 6", "raise 15", "_exit 0", "exec true"] {
         let report = Sandbox::new().profile(&format!(

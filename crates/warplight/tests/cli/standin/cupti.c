@@ -139,6 +139,8 @@ static void trace(const struct call* call) {
   pthread_mutex_lock(&lock);
   correlation += 2;
   if (!call->result && kinds[KERNEL]) add_effects(call, start);
+  // A copy waits for the kernels before it, and a flush for the copy.
+  while (call->function == MEMCPY && setting("STANDIN_COPIES_WAIT", 0) && held->busy_until > now()) usleep(1000);
   const uint32_t kind = call->api == DRIVER_API ? DRIVER : RUNTIME;
   if (functions[call->api][call->function]) {
     uint8_t* record = add(kind);
