@@ -16,6 +16,7 @@ const INPUTS: &[&str] = &[
     "crates/cuda/src",
     "crates/format/Cargo.toml",
     "crates/format/src",
+    "crates/stacks",
 ];
 
 fn main() {

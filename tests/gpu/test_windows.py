@@ -6,6 +6,7 @@ import pytest
 
 from reading import calls, kernels_under
 from test_cuda import other_cuptis
+from test_frameworks import needs
 
 
 @pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
@@ -29,7 +30,8 @@ def test_timers(bench):
     assert 3.99e9 < gpu["first_ns"] < gpu["last_ns"] < 4.7e9
 
 
-def test_ctl_steers_a_server(bench):
+@pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
+def test_ctl_steers_a_server(bench, cupti):
     def step():
         print(file=run.stdin, flush=True)
         run.stdout.readline()
@@ -38,7 +40,8 @@ def test_ctl_steers_a_server(bench):
         return json.loads(bench.warplight(*arguments, "--json").stdout)
 
     one_step = {"outside()": 1, "quick()": 3, "node()": 4}
-    with bench.running("--paused", bench.build("lifetimes.cu"), "server") as run:
+    options = ["--paused", *(["--cupti", cupti] if cupti else [])]
+    with bench.running(*options, bench.build("lifetimes.cu"), "server") as run:
         pid = int(run.stdout.readline())
         step()
         status = ask("status")
@@ -52,7 +55,22 @@ def test_ctl_steers_a_server(bench):
         ask("ctl", "stop")
         step()
     assert calls(bench.report()) == one_step
-    assert calls(bench.report("--from", "0"))["node()"] == 8
+    whole = bench.report("--from", "0")
+    assert calls(whole)["node()"] == 8 and whole["gpus"][0]["name"] and whole["complete"]
+    assert kernels_under(whole)["step"] == 14
+
+
+@needs("torch")
+def test_a_window_can_open_in_the_middle_of_training(bench):
+    steps = ["python3", bench.source("train_step.py"), "2", "--turns"]
+    with bench.running("--paused", "--stacks", *steps) as run:
+        print("\n" * 20, file=run.stdin, flush=True)
+        run.stdout.readline()
+        bench.warplight("ctl", "start")
+        print(file=run.stdin, flush=True)
+    report = bench.report()
+    assert run.returncode == 0 and report["complete"], bench.text
+    assert kernels_under(report)["backward"] > 300 and report["stacks"]
 
 
 def test_env_needs_no_wrapper(bench):

@@ -115,8 +115,12 @@ impl Function {
 
     /// Whether it starts or stops profiling, if it does either.
     pub(crate) fn opens_window(self) -> Option<bool> {
-        let verb = self.name.trim_start_matches("cuda").trim_start_matches("cu");
-        ["ProfilerStop", "ProfilerStart"].iter().position(|it| *it == verb).map(|index| index == 1)
+        (self.class == CallClass::SETUP && self.name.contains("Profiler"))
+            .then(|| self.name.ends_with("Start"))
+    }
+
+    pub(crate) fn allocates_managed(self) -> bool {
+        self.class == CallClass::MEMORY && self.name.ends_with("Managed")
     }
 
     pub(crate) fn matters(self) -> bool {

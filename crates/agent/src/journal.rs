@@ -1,14 +1,16 @@
-//! What the program's own threads leave for the recorder: NVTX calls, and a few rarer notes.
+//! What the program's own threads leave for the recorder: NVTX calls, stacks, and a few rarer notes.
 
 use std::cell::Cell;
 use std::mem;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use warplight_format::{
-    Action, Annotation, Clock, Events, FailedLaunch, Incident, IncidentKind, Name, Process, Switch,
-    Tracer, Turn,
+    Action, Annotation, Caller, Clock, Device, Events, FailedLaunch, Incident, IncidentKind, Name,
+    Overhead, Process, Span, Switch, Tracer, Turn,
 };
+use warplight_stacks::{Place, Tree};
 
 use crate::lock;
 
@@ -18,6 +20,9 @@ const WAKE_AT: usize = 1 << 20;
 const CAPACITY: usize = 8 << 20;
 /// Longer messages are cut to this many bytes.
 const LONGEST_TEXT: usize = 4096;
+
+/// Overhead shorter than this is not worth a row.
+const SLIGHT: Duration = Duration::from_micros(100);
 
 /// How many open ranges are remembered during a pause.
 const MOST_WITHHELD: usize = 1024;
@@ -42,6 +47,8 @@ pub(crate) struct Page {
     entries: Vec<Entry>,
     /// The entries' messages, end to end.
     text: Vec<u8>,
+    callers: Vec<Caller>,
+    stacks: Tree,
     notes: Vec<Note>,
     note_bytes: usize,
     dropped: u64,
@@ -54,15 +61,18 @@ struct Entry {
     thread: u32,
     text_length: u16,
     action: Action,
+    place: Box<[Place]>,
 }
 
 pub(crate) enum Note {
     Process(Process),
     Tracer(Tracer),
+    Device(Device),
     Name(Name),
     FailedLaunch(FailedLaunch),
     Incident(Incident),
     Switch(Switch),
+    Overhead(Overhead),
 }
 
 impl Journal {
@@ -82,6 +92,18 @@ impl Journal {
         text: &[u8],
         id: u64,
     ) -> bool {
+        self.annotate_at(action, domain, text, id, Box::default())
+    }
+
+    /// The same for one whose place in the program is known.
+    pub(crate) fn annotate_at(
+        &self,
+        action: Action,
+        domain: &'static str,
+        text: &[u8],
+        id: u64,
+        place: Box<[Place]>,
+    ) -> bool {
         let (thread, text) = (thread_id(), &text[..text.len().min(LONGEST_TEXT)]);
         self.add(CAPACITY, |state| {
             let entry = Entry {
@@ -91,6 +113,7 @@ impl Journal {
                 thread,
                 text_length: text.len() as u16,
                 action,
+                place,
             };
             match &mut state.withheld {
                 None => state.page.push(entry, text),
@@ -99,6 +122,24 @@ impl Journal {
                     .for_each(|entry| state.page.push(entry, text)),
             }
         })
+    }
+
+    /// Adds the stack of a call, which we began to take at `start`. Says whether the recorder should come now.
+    pub(crate) fn caller(&self, correlation: u32, stack: &[Place], start: Instant) -> bool {
+        self.add(CAPACITY, |State { page, .. }| {
+            let stack = page.stacks.add(stack);
+            let cost = start.elapsed().as_nanos().try_into().unwrap_or(u32::MAX);
+            page.callers.push(Caller { correlation: correlation.into(), stack, cost });
+        })
+    }
+
+    /// Notes that this thread has just spent `time` on our work.
+    pub(crate) fn overhead(&self, time: Duration) {
+        if time > SLIGHT {
+            let end = self.now();
+            let span = Span { start: end.saturating_sub(time.as_nanos() as u64), end };
+            self.note(Note::Overhead(Overhead { span }));
+        }
     }
 
     /// Notes a pause, its end or a reset. Ranges that opened during a pause open as it ends.
@@ -221,26 +262,34 @@ impl Page {
     }
 
     fn bytes(&self) -> usize {
-        self.entries.len() * size_of::<Entry>() + self.text.len() + self.note_bytes
+        self.entries.len() * size_of::<Entry>()
+            + self.text.len()
+            + self.note_bytes
+            + self.callers.len() * size_of::<Caller>()
+            + self.stacks.frames() * size_of::<Entry>()
     }
 
     fn empty_into(&mut self, events: &mut Events) {
         let mut rest = self.text.as_slice();
-        for Entry { time, id, domain, thread, text_length, action } in self.entries.drain(..) {
+        for Entry { time, id, domain, thread, text_length, action, place } in self.entries.drain(..)
+        {
             let message = rest.split_off(..usize::from(text_length)).unwrap_or_default();
             let (domain, text) = (
                 events.strings.intern(domain),
                 events.strings.intern(&String::from_utf8_lossy(message)),
             );
-            events.annotations.push(Annotation { time, action, thread, domain, text, id });
+            let place = self.stacks.add(&place);
+            events.annotations.push(Annotation { time, action, thread, domain, text, id, place });
         }
+        events.callers.append(&mut self.callers);
+        self.stacks.empty_into(events);
         self.text.clear();
         self.note_bytes = 0;
 
         if self.dropped > 0 {
             let last = events.annotations.last().copied();
             events.annotations.extend(last.map(|last| Annotation { action: Action::LOST, ..last }));
-            let detail = "NVTX calls came faster than they could be written".to_owned();
+            let detail = "NVTX calls or stacks came faster than they could be written".to_owned();
             events.incidents.push(Incident {
                 kind: IncidentKind::DROPPED,
                 number: mem::take(&mut self.dropped),
@@ -251,10 +300,12 @@ impl Page {
             match note {
                 Note::Process(process) => events.processes.push(process),
                 Note::Tracer(tracer) => events.tracers.push(tracer),
+                Note::Device(device) => events.devices.push(device),
                 Note::Name(name) => events.names.push(name),
                 Note::FailedLaunch(launch) => events.failed_launches.push(launch),
                 Note::Incident(incident) => events.incidents.push(incident),
                 Note::Switch(switch) => events.switches.push(switch),
+                Note::Overhead(overhead) => events.overheads.push(overhead),
             }
         }
     }

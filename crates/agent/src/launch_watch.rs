@@ -4,16 +4,14 @@
 //! some 3% to a launch. So the callback is on for the first launches, which is where a wrong build
 //! or a wrong shape shows, and comes on again whenever a failure has gone by unseen.
 
-use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use warplight_cuda::Release;
-use warplight_cuda::cupti::callback::{CallbackData, Failure};
+use warplight_cuda::cupti::callback::Failure;
 use warplight_cuda::cupti::{Api, Cupti, Subscriber};
 use warplight_format::FailedLaunch;
 
 use crate::catalogue::Catalogue;
-use crate::contain;
 use crate::journal::Note;
 use crate::session::Session;
 
@@ -52,6 +50,24 @@ impl LaunchWatch {
         watch
     }
 
+    /// Counts a launch's callback, and notes the details if it failed.
+    pub(crate) fn count(&self, session: &Session, failure: Option<Failure<'_>>) {
+        if self.callbacks.fetch_add(1, Relaxed) == CALLBACKS_PER_WATCH {
+            session.wake_recorder();
+        }
+        if let Some(Failure { result, kernel, config }) = failure
+            && self.details.fetch_add(1, Relaxed) < MOST_DETAILS
+        {
+            session.journal.note(Note::FailedLaunch(FailedLaunch {
+                result,
+                name: kernel.to_string_lossy().into_owned(),
+                grid: config.grid,
+                block: config.block,
+                dynamic_shared: config.shared,
+            }));
+        }
+    }
+
     /// Turns the callback off when the watch is over, and starts a new watch after a failure.
     pub(crate) fn review(&self, cupti: &Cupti, catalogue: &Catalogue, saw_failure: bool) {
         if saw_failure {
@@ -68,38 +84,4 @@ impl LaunchWatch {
             }
         }
     }
-}
-
-pub(crate) unsafe extern "C" fn on_call(
-    _: *mut c_void,
-    domain: u32,
-    id: u32,
-    data: *const CallbackData,
-) {
-    contain(None, || {
-        let session = Session::current()?;
-        let tracer = session.tracer()?;
-        let api = Api::ALL.into_iter().find(|&api| api as u32 == domain)?;
-        let function = tracer.catalogue.get(api, id)?;
-        let Some(style) = function.launch else {
-            return function.opens_window().map(|is_open| session.window.set(session, is_open));
-        };
-        if tracer.watch.callbacks.fetch_add(1, Relaxed) == CALLBACKS_PER_WATCH {
-            session.wake_recorder();
-        }
-        // SAFETY: in these domains CUPTI passes the details of the function with this id.
-        let Failure { result, kernel, config } = unsafe { data.as_ref()?.failure(style) }?;
-        if tracer.watch.details.fetch_add(1, Relaxed) < MOST_DETAILS {
-            let (name, grid, block) =
-                (kernel.to_string_lossy().into_owned(), config.grid, config.block);
-            session.journal.note(Note::FailedLaunch(FailedLaunch {
-                result,
-                name,
-                grid,
-                block,
-                dynamic_shared: config.shared,
-            }));
-        }
-        Some(())
-    });
 }

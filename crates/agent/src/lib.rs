@@ -1,12 +1,15 @@
 //! The library that enters the profiled program.
 //!
-//! The driver loads it as CUDA starts, and NVTX at its first call. It takes its settings from the
+//! The driver loads it as CUDA starts, NVTX at its first call, and an OpenACC runtime with the
+//! program. It takes its settings from the
 //! environment, has CUPTI fill buffers, and turns them into segments on a thread of its own.
 //!
 //! It is a guest. It does as little as it can on the program's threads, and never prints, forks,
 //! handles a signal or lets a panic out. What goes wrong is written into the recording.
 
 mod buffers;
+mod callback;
+mod callers;
 mod catalogue;
 mod choice;
 mod destination;
@@ -16,6 +19,7 @@ mod inspect;
 mod journal;
 mod launch_watch;
 mod nvtx;
+mod openacc;
 mod recorder;
 mod session;
 mod steering;
@@ -38,7 +42,7 @@ use crate::session::Session;
 pub extern "C" fn InitializeInjection() -> c_int {
     contain((), || {
         if let Some(session) = Session::for_cuda() {
-            session.start_tracing();
+            session.as_overhead(|| session.start_tracing());
         }
     });
     1
@@ -52,6 +56,17 @@ pub extern "C" fn InitializeInjection() -> c_int {
 pub unsafe extern "C" fn InitializeInjectionNvtx2(export_table: GetExportTable) -> c_int {
     // SAFETY: the caller vouches for it.
     contain(false, || unsafe { nvtx::attach(export_table) }).into()
+}
+
+/// Called by an OpenACC runtime as it loads. GCC's is also OpenMP's, so most such programs never
+/// send an event, and nothing starts before the first.
+///
+/// # Safety
+/// `register` must be the runtime's.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn acc_register_library(register: openacc::Register, _: usize, _: usize) {
+    // SAFETY: the caller vouches for it.
+    unsafe { openacc::attach(register) }
 }
 
 /// Runs code of ours that the program or a vendor's library has called. A panic is kept quiet, is

@@ -26,6 +26,8 @@ const SEGMENT_TEXT: usize = 4 << 20;
 const MOST_PENDING: usize = 1 << 17;
 /// How long an exiting program waits for kernels that it never waited for itself.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
+/// Paging is reported during a pause too. What comes this long into one is not written.
+const PAGING_LAG: Duration = Duration::from_secs(1);
 
 pub(crate) struct Recorder {
     session: &'static Session,
@@ -40,6 +42,7 @@ pub(crate) struct Recorder {
     pending: usize,
     /// Whether the last segment left out pending work, because its buffer had just come back.
     has_voided_pending: bool,
+    last_open: Instant,
     /// How many events were in segments that could not be written, and the last reason.
     unwritten: Option<(u64, std::io::Error)>,
 }
@@ -57,6 +60,7 @@ impl Recorder {
             copy: Vec::new(),
             pending: 0,
             has_voided_pending: false,
+            last_open: Instant::now(),
             unwritten: None,
         }
     }
@@ -71,6 +75,10 @@ impl Recorder {
                 due = Instant::now() + PERIOD;
             }
             session.serve_guest(|tracer| self.collect_the_rest(tracer));
+            if session.window.is_open() {
+                // The window opened while CUPTI was still being loaded.
+                session.end_standby();
+            }
             let timer = session.window.check_timers(session);
             if is_due && steering.as_mut().is_some_and(|steering| steering.take_orders(session)) {
                 // All that was launched before the order is to be in this segment.
@@ -81,6 +89,10 @@ impl Recorder {
                     self.flusher.get_or_insert_with(|| Flusher::start(session)).flush(tracer);
                 }
                 self.collect(tracer);
+                // A `__managed__` variable is allocated by no call that we could watch.
+                if self.translator.saw_managed_memory {
+                    tracer.follow_paging(&session.journal);
+                }
                 tracer.watch.review(
                     &tracer.cupti,
                     &tracer.catalogue,
@@ -196,13 +208,27 @@ impl Recorder {
         let events = &mut self.translator.events;
         self.session.inspector().into_iter().for_each(|inspector| inspector.drain(events));
         let clock = self.session.journal.drain(&mut self.spare_page, events);
+        for caller in &mut events.callers {
+            caller.correlation = self.translator.correlations.widen(caller.correlation as u32);
+        }
+        if self.session.window.is_open() {
+            self.last_open = Instant::now();
+        } else if self.last_open.elapsed() > PAGING_LAG {
+            events.pagings.clear();
+        }
         let news = events.kernels.len()
             + events.transfers.len()
             + events.calls.len()
+            + events.pagings.len()
             + events.annotations.len();
         let news = news.saturating_sub(pending.min(MOST_PENDING)) as u64;
         // While a kernel hangs, the same is not written again and again.
-        let has_notes = events.incidents.len() + events.switches.len() + events.names.len() > 0;
+        let has_notes = events.incidents.len()
+            + events.switches.len()
+            + events.names.len()
+            + events.callers.len()
+            + events.overheads.len()
+            > 0;
         let is_stale = pending > 0 && earlier_rows == 0 && news == 0 && !has_notes;
         let is_repeat = mem::replace(&mut self.pending, pending) == pending && is_stale;
         if (events.rows() == 0 || is_repeat) && !last && self.unwritten.is_none() {

@@ -5,18 +5,19 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Condvar, Mutex, Once, OnceLock};
 use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use warplight_cuda::cupti::Flush;
 use warplight_format::{IncidentKind, Process, Role, Settings, Turn};
 
 use crate::buffers::Buffers;
+use crate::callers::Callers;
 use crate::inspect::Inspector;
 use crate::journal::{self, Journal};
 use crate::nvtx::Scope;
 use crate::recorder::Recorder;
 use crate::steering::Steering;
-use crate::tracer::Tracer;
+use crate::tracer::{Standby, Tracer};
 use crate::window::Window;
 use crate::{contain, lock};
 
@@ -36,12 +37,16 @@ pub(crate) struct Session {
     /// The ranges that `inspect --range` asks for.
     pub(crate) scope: Option<Scope>,
     pub(crate) window: Window,
-    tracer: OnceLock<Option<Tracer>>,
+    /// CUPTI, until recording is first on.
+    standby: Mutex<Option<Standby>>,
+    tracer: OnceLock<Tracer>,
+    callers: Mutex<Option<Callers>>,
     /// The first function of CUPTI's that the program has called itself.
     guest: OnceLock<&'static str>,
     /// Set from when the recorder starts to give CUPTI up, and once it has.
     is_yielding: AtomicBool,
     yielded: Latch,
+    /// Set once CUDA has started.
     inspector: OnceLock<Option<Inspector>>,
     recorder: OnceLock<Thread>,
     pid: u32,
@@ -105,7 +110,9 @@ impl Session {
             settings,
             journal: Journal::new(Process::current(Role::TARGET, command_line())),
             buffers: Buffers::default(),
+            standby: Mutex::new(None),
             tracer: OnceLock::new(),
+            callers: Mutex::new(None),
             inspector: OnceLock::new(),
             recorder: OnceLock::new(),
             pid: std::process::id(),
@@ -127,20 +134,57 @@ impl Session {
 
     pub(crate) fn start_tracing(&'static self) {
         // Without a recorder nobody would empty CUPTI's buffers.
-        if !self.finished.is_set() {
-            let start = || Inspector::start(self, self.settings.inspect.as_ref()?);
-            // Where kernels cannot be measured, a trace still tells of their launches.
-            let is_inspecting = self.inspector.get_or_init(start).is_some();
-            self.tracer.get_or_init(|| if is_inspecting { None } else { Tracer::start(self) });
-            self.window.apply(self);
-            // Exit handlers run newest first, and ours must run before those of CUPTI, which may
-            // only now have been loaded.
+        if self.finished.is_set() || self.inspector.get().is_some() {
+            return;
+        }
+        let start = || Inspector::start(self, self.settings.inspect.as_ref()?);
+        // Where kernels cannot be measured, a trace still tells of their launches.
+        if self.inspector.get_or_init(start).is_none() {
+            let standby = Standby::load(self);
+            // Merely subscribing to CUPTI slows launches by some percent, for good. A capture range
+            // pays that, since it may be over in less time than subscribing takes.
+            let can_wait = standby.as_ref().is_some_and(Standby::can_wait);
+            if self.window.is_open() || self.settings.schedule.trigger.is_some() || !can_wait {
+                self.attach(standby);
+            } else {
+                *lock(&self.standby) = standby;
+            }
+        }
+        finish_at_exit();
+    }
+
+    /// Starts CUPTI if it has been standing by.
+    pub(crate) fn end_standby(&self) {
+        let standby = lock(&self.standby).take();
+        if let Some(tracer) = self.attach(standby) {
+            tracer.catch_up(&self.journal);
             finish_at_exit();
         }
     }
 
+    fn attach(&self, standby: Option<Standby>) -> Option<&Tracer> {
+        let started = standby.filter(|_| self.guest.get().is_none())?.start(self)?;
+        let tracer = self.tracer.get_or_init(|| started);
+        self.window.apply(self);
+        Some(tracer)
+    }
+
+    /// Does slow work of ours on a thread of the program's, and notes that its time is ours.
+    pub(crate) fn as_overhead(&self, work: impl FnOnce()) {
+        let start = Instant::now();
+        work();
+        self.journal.overhead(start.elapsed());
+    }
+
+    pub(crate) fn with_callers<T>(&self, work: impl FnOnce(&mut Callers) -> T) -> T {
+        work(
+            lock(&self.callers)
+                .get_or_insert_with(|| Callers::new(self.settings.stacks, &self.journal)),
+        )
+    }
+
     pub(crate) fn tracer(&self) -> Option<&Tracer> {
-        self.tracer.get()?.as_ref().filter(|_| !self.is_yielding.load(Ordering::Acquire))
+        self.tracer.get().filter(|_| !self.is_yielding.load(Ordering::Acquire))
     }
 
     /// Runs before the program's own call of a function of CUPTI's, and waits until we are out of its way.
@@ -158,12 +202,15 @@ impl Session {
 
     /// If a guest is waiting, gives CUPTI up for good, after `fetch` has got our buffers back.
     pub(crate) fn serve_guest(&self, fetch: impl FnOnce(&Tracer)) {
-        let Some((tracer, function)) = self.tracer().zip(self.guest.get()) else { return };
+        let Some(function) = self.guest.get() else { return };
         if !self.is_yielding.swap(true, Ordering::AcqRel) {
-            self.window.settle();
-            tracer.switch(false);
-            fetch(tracer);
-            tracer.vacate(&self.journal);
+            *lock(&self.standby) = None;
+            if let Some(tracer) = self.tracer.get() {
+                self.window.settle();
+                tracer.switch(false, &self.journal);
+                fetch(tracer);
+                tracer.vacate(&self.journal);
+            }
             self.journal.incident(IncidentKind::YIELDED, 0, function);
             self.yielded.set();
         }
@@ -215,6 +262,7 @@ impl Session {
     }
 }
 
+/// Exit handlers run newest first and ours must run before CUPTI's, so this follows any start of that.
 fn finish_at_exit() {
     extern "C" fn finish() {
         contain(None, || Session::current().map(Session::finish));
@@ -227,7 +275,7 @@ fn finish_at_exit() {
 /// held for ever.
 pub(crate) fn watch_forks() {
     extern "C" fn in_child() {
-        let had_cuda = Session::current().is_some_and(|parent| parent.tracer.get().is_some());
+        let had_cuda = Session::current().is_some_and(|parent| parent.inspector.get().is_some());
         DORMANT.fetch_or(had_cuda, Ordering::Relaxed);
         CURRENT.store(ptr::null_mut(), Ordering::Release);
         journal::forget_thread_id();

@@ -25,17 +25,13 @@ impl Steering {
 
     /// Carries out any new orders, and says whether there were some.
     pub(crate) fn take_orders(&mut self, session: &Session) -> bool {
-        let orders = self.control.orders();
-        if orders.serial <= self.taken.serial {
+        let Some((resets, opens)) = self.taken.catch_up(self.control.orders()) else {
             return false;
-        }
-        if orders.reset > self.taken.reset {
+        };
+        if resets {
             session.journal.turn(Turn::RESET);
         }
-        if orders.started.max(orders.stopped) > self.taken.serial {
-            session.window.set(session, orders.started > orders.stopped);
-        }
-        self.taken = orders;
+        opens.into_iter().for_each(|opens| session.window.set(session, opens));
         true
     }
 

@@ -1,23 +1,31 @@
 //! Turning CUPTI on.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use warplight_cuda::Release;
 use warplight_cuda::cupti::record::Kind;
 use warplight_cuda::cupti::{self, Api, Cupti, Subscriber};
 use warplight_cuda::driver::Driver;
 use warplight_cuda::find::{self, Candidate, Machine};
-use warplight_format::{ApiScope, Clock, IncidentKind, Trigger};
+use warplight_cuda::queries::Queries;
+use warplight_format::{ApiScope, Clock, IncidentKind, PagingKind, Trigger};
 
 use crate::catalogue::{Catalogue, Function};
 use crate::journal::{Journal, Note};
 use crate::launch_watch::{self, LaunchWatch};
 use crate::session::Session;
-use crate::{buffers, choice, triton};
+use crate::{buffers, callback, choice, translate, triton};
+
+/// The API version of CUPTI 12.8. Started late, 11.8 misses earlier graphs; those between are untried.
+const LATE_START_SINCE: u32 = 26;
 
 /// A CUPTI that is recording this process.
 pub(crate) struct Tracer {
     pub(crate) cupti: Cupti,
     pub(crate) catalogue: Catalogue,
     pub(crate) watch: LaunchWatch,
+    pub(crate) follows_profiler_calls: bool,
+    follows_paging: AtomicBool,
     subscriber: Subscriber,
     /// The kinds that are recorded whole, and the interfaces whose functions are chosen singly.
     kinds: Vec<Kind>,
@@ -26,36 +34,56 @@ pub(crate) struct Tracer {
     copies: usize,
 }
 
-impl Tracer {
-    /// Starts tracing, or writes in the journal why it cannot.
-    pub(crate) fn start(session: &Session) -> Option<Self> {
+/// A CUPTI that is loaded and has not been started, which costs a launch nothing.
+pub(crate) struct Standby {
+    cupti: Cupti,
+    watched: &'static [Api],
+    copies: usize,
+}
+
+impl Standby {
+    /// Loads CUPTI, or writes in the journal why it cannot.
+    pub(crate) fn load(session: &Session) -> Option<Self> {
         let (cupti, candidate, driver) = load(session)?;
-        let watched = launch_watch::watchable(candidate.release, driver);
-        Self::enable(cupti, session, watched)
-            .inspect_err(|error| note_failure(&session.journal, *error))
-            .inspect(|_| {
-                triton::share(&candidate.path);
-                if let Err(error) =
-                    cupti::watch_for_guests(&candidate.path, Session::yield_to_guest)
-                {
-                    session.journal.incident(IncidentKind::CANNOT_YIELD, 0, error);
-                }
-            })
-            .ok()
+        triton::share(&candidate.path);
+        if let Err(error) = cupti::watch_for_guests(&candidate.path, Session::yield_to_guest) {
+            session.journal.incident(IncidentKind::CANNOT_YIELD, 0, error);
+        }
+        Some(Self {
+            cupti,
+            watched: launch_watch::watchable(candidate.release, driver),
+            copies: find::loaded().len(),
+        })
     }
 
+    /// Whether it can be started later, and still trace the graphs that were built before.
+    pub(crate) fn can_wait(&self) -> bool {
+        self.cupti.api_version() >= LATE_START_SINCE
+    }
+
+    /// Starts it, or writes in the journal why it cannot.
+    pub(crate) fn start(self, session: &Session) -> Option<Tracer> {
+        Tracer::enable(self, session)
+            .inspect_err(|error| note_failure(&session.journal, *error))
+            .ok()
+    }
+}
+
+impl Tracer {
     fn enable(
-        cupti: Cupti,
+        Standby { cupti, watched, copies }: Standby,
         session: &Session,
-        watched: &'static [Api],
     ) -> Result<Self, cupti::Error> {
         // First, because if another tool is here, anything more would disturb it.
-        let subscriber = cupti.subscribe(launch_watch::on_call)?;
+        let subscriber = cupti.subscribe(callback::on_call)?;
         session.journal.adopt(Clock::closest_to(cupti.now()?));
         cupti.use_system_thread_ids()?;
         // SAFETY: the buffers are zeroed pages, and are kept until CUPTI returns them.
         unsafe { cupti.supply_buffers(buffers::request, buffers::give_back) }?;
-        cupti.switch(Kind::CONCURRENT_KERNEL, true)?;
+        let is_on = session.window.begin();
+        if is_on {
+            cupti.switch(Kind::CONCURRENT_KERNEL, true)?;
+        }
 
         let catalogue = Catalogue::new(&cupti);
         // An older CUPTI records all functions or none, and the recorder does the choosing.
@@ -63,37 +91,51 @@ impl Tracer {
             session.settings.api == ApiScope::Main
                 && catalogue
                     .ids(api, Function::matters)
-                    .all(|id| cupti.switch_function(api, id, true))
+                    .all(|id| cupti.switch_function(api, id, is_on))
         });
         let mut kinds = vec![Kind::MEMCPY, Kind::MEMSET, Kind::MEMORY2];
         kinds.extend(whole.into_iter().map(Api::kind));
-        for &kind in kinds.iter().chain(&[Kind::DEVICE]) {
+        for &kind in kinds.iter().filter(|_| is_on).chain(&[Kind::DEVICE]) {
             let _ = cupti
                 .switch(kind, true)
                 .inspect_err(|error| note_failure(&session.journal, *error));
         }
         kinds.push(Kind::CONCURRENT_KERNEL);
-        if session.settings.schedule.trigger == Some(Trigger::Cuda) {
+        let follows_profiler_calls = session.settings.schedule.trigger == Some(Trigger::Cuda);
+        let watch_always = |wanted| {
             for &api in watched {
+                // CUPTI names some functions of older releases that it will not call back for.
                 catalogue
-                    .ids(api, |function| function.opens_window().is_some())
-                    .try_for_each(|id| cupti.watch(subscriber, api, id, true))?;
+                    .ids(api, wanted)
+                    .for_each(|id| _ = cupti.watch(subscriber, api, id, true));
             }
+        };
+        watch_always(if session.settings.stacks {
+            Function::matters
+        } else {
+            Function::allocates_managed
+        });
+        if follows_profiler_calls {
+            watch_always(|function| function.opens_window().is_some());
         }
-        let watch = LaunchWatch::start(&cupti, &catalogue, subscriber, watched);
+        // With stacks, the launches' callbacks are not the watch's to turn off.
+        let switched = if session.settings.stacks { &[] } else { watched };
+        let watch = LaunchWatch::start(&cupti, &catalogue, subscriber, switched);
         Ok(Self {
             cupti,
             catalogue,
             watch,
+            follows_profiler_calls,
+            follows_paging: false.into(),
             subscriber,
             kinds,
             chosen,
-            copies: find::loaded().len(),
+            copies,
         })
     }
 
-    /// Resumes or pauses tracing. Whatever would fail here has failed at the start, and is noted.
-    pub(crate) fn switch(&self, on: bool) {
+    /// Resumes or pauses tracing.
+    pub(crate) fn switch(&self, on: bool, journal: &Journal) {
         // In CUPTI 12.8 and 13.0, a function that is switched on this late records nothing unless its whole
         // kind is on. So the kind is switched on, and the functions that do not matter off.
         for &api in &self.chosen {
@@ -104,12 +146,46 @@ impl Tracer {
             let others = self.catalogue.ids(api, |function| !function.matters()).filter(|_| on);
             others.for_each(|id| _ = self.cupti.switch_function(api, id, false));
         }
-        self.kinds.iter().for_each(|&kind| _ = self.cupti.switch(kind, on));
+        let failures = self.kinds.iter().filter_map(|&kind| self.cupti.switch(kind, on).err());
+        failures.filter(|_| on).for_each(|error| note_failure(journal, error));
+    }
+
+    /// Turns on the records of unified memory. That takes some 20 ms, so it waits for the first use,
+    /// and turning them off can take seconds, so a pause does not.
+    pub(crate) fn follow_paging(&self, journal: &Journal) {
+        if let Err(error) = self.try_paging() {
+            journal.incident(IncidentKind::NO_PAGING, error.code.into(), error.function);
+        }
+    }
+
+    /// Makes up for what a late start has missed: the GPUs' descriptions, and any use of unified memory.
+    pub(crate) fn catch_up(&self, journal: &Journal) {
+        if let Ok(queries) = Queries::open() {
+            let devices = (0..).map_while(|id| translate::describe(id, &queries));
+            devices.for_each(|device| _ = journal.note(Note::Device(device)));
+        }
+        // A refusal is left for the next use of such memory, if there is one.
+        if self.try_paging().is_err() {
+            self.follows_paging.store(false, Relaxed);
+        }
+    }
+
+    fn try_paging(&self) -> Result<(), cupti::Error> {
+        use PagingKind as Kind;
+        let counters = [Kind::HTOD, Kind::DTOH, Kind::DTOD, Kind::CPU_FAULT, Kind::GPU_FAULT];
+        if self.follows_paging.swap(true, Relaxed) {
+            Ok(())
+        } else {
+            self.cupti.follow_paging(counters.map(|kind| kind.0.into()))
+        }
     }
 
     /// Gives CUPTI up, once tracing is off and the buffers are back.
     pub(crate) fn vacate(&self, journal: &Journal) {
         let _ = self.cupti.switch(Kind::DEVICE, false);
+        if self.follows_paging.load(Relaxed) {
+            let _ = self.cupti.switch(Kind::UNIFIED_MEMORY, false);
+        }
         let _ =
             self.cupti.vacate(self.subscriber).inspect_err(|error| note_failure(journal, *error));
     }

@@ -3,9 +3,10 @@
 use rustc_hash::FxHashMap;
 use warplight_cuda::cupti::Api;
 use warplight_cuda::cupti::record::{self, CopyHead, Record};
+use warplight_cuda::queries::{Description, Queries};
 use warplight_format::{
     Allocation, ApiScope, Call, CallClass, CopyKind, Device, Events, Function, Kernel, MemoryKind,
-    Progress, Shape, Span, StringId, Transfer, Work,
+    Paging, PagingKind, Progress, Shape, Span, StringId, Transfer, Work,
 };
 
 use crate::catalogue::Catalogue;
@@ -17,12 +18,13 @@ pub(crate) struct Translator {
     /// What work without an end is, in the records that are being added.
     pub(crate) endless: Progress,
     pub(crate) saw_failed_launch: bool,
+    pub(crate) saw_managed_memory: bool,
     /// By address, within one buffer: an address can be reused after a module is unloaded.
     names: FxHashMap<usize, StringId>,
     shapes: FxHashMap<Shape, u32>,
     /// `None` for a function whose calls are left out.
     functions: FxHashMap<(Api, u32), Option<u32>>,
-    correlations: Correlations,
+    pub(crate) correlations: Correlations,
 }
 
 /// The fields that each of CUPTI's records of GPU work has, in its own place.
@@ -78,6 +80,7 @@ impl Translator {
                     bytes: memset.bytes,
                 }),
                 Record::Memory(memory) => self.add_allocation(memory),
+                Record::Paging(record) => self.events.pagings.push(paging(record)),
                 Record::Device(gpu) if gpu.visible != 0 => self.events.devices.push(device(gpu)),
                 Record::Device(_) | Record::Other => {}
             }
@@ -131,6 +134,8 @@ impl Translator {
 
     fn add_allocation(&mut self, record: &record::Memory) {
         let memory = MemoryKind(record.memory as u8);
+        self.saw_managed_memory |=
+            [MemoryKind::MANAGED, MemoryKind::MANAGED_STATIC].contains(&memory);
         // These are the global variables of each module loaded: thousands, in PyTorch.
         if ![MemoryKind::DEVICE_STATIC, MemoryKind::MANAGED_STATIC].contains(&memory) {
             self.events.allocations.push(Allocation {
@@ -162,11 +167,35 @@ fn transfer(work: Work, copy: &CopyHead) -> Transfer {
     }
 }
 
+/// The recording numbers the counters as CUPTI does. A fault's value is no size.
+fn paging(record: &record::Paging) -> Paging {
+    let kind = PagingKind(record.counter as u8);
+    let is_fault = [PagingKind::CPU_FAULT, PagingKind::GPU_FAULT].contains(&kind);
+    Paging {
+        span: Span { start: record.start, end: record.end.max(record.start) },
+        kind,
+        address: record.address,
+        bytes: if is_fault { 0 } else { record.value },
+    }
+}
+
+/// A GPU as the driver describes it, where CUPTI does not.
+pub(crate) fn describe(id: u32, queries: &Queries) -> Option<Device> {
+    let Description { name, uuid, capability, multiprocessors, memory, bandwidth } =
+        queries.describe(id)?;
+    let (uuid, capability) = (hexadecimal(uuid), [capability.0, capability.1]);
+    Some(Device { id, name, uuid, capability, multiprocessors, memory, bandwidth })
+}
+
+fn hexadecimal(uuid: [u8; 16]) -> String {
+    format!("{:032x}", u128::from_be_bytes(uuid))
+}
+
 fn device(gpu: &record::Device) -> Device {
     Device {
         id: gpu.id,
         name: gpu.name.get().to_string_lossy().into_owned(),
-        uuid: format!("{:032x}", u128::from_be_bytes(gpu.uuid)),
+        uuid: hexadecimal(gpu.uuid),
         capability: gpu.capability,
         multiprocessors: gpu.multiprocessors,
         memory: gpu.memory,
@@ -176,12 +205,12 @@ fn device(gpu: &record::Device) -> Device {
 
 /// Widens CUPTI's 32-bit correlation ids, which a busy program uses up within hours.
 #[derive(Default)]
-struct Correlations {
+pub(crate) struct Correlations {
     highest: u64,
 }
 
 impl Correlations {
-    fn widen(&mut self, id: u32) -> u64 {
+    pub(crate) fn widen(&mut self, id: u32) -> u64 {
         let distance = id.wrapping_sub(self.highest as u32) as i32;
         let wide = self.highest.checked_add_signed(distance.into()).unwrap_or(id.into());
         self.highest = self.highest.max(wide);

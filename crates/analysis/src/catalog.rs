@@ -1,12 +1,13 @@
 //! Everything in a trace that events refer to by number.
 
 use std::hash::Hash;
+use std::ops::Index;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warplight_format::{Device, Exit, Object, Rank, Tracer};
+use warplight_format::{Device, Exit, OPENACC, Object, Rank, Tracer, demangle};
 
-use warplight_format::demangle;
+use crate::stacks::{Frame, StackId, Stacks};
 
 pub(crate) const MOST_NAMES: usize = 250_000;
 pub(crate) const POOLED: &str = "(other names)";
@@ -66,7 +67,7 @@ pub struct Process {
     pub(crate) start: u64,
     pub(crate) exit: Option<Exit>,
     pub(crate) names: FxHashMap<(Object, u32), String>,
-    gpus: FxHashMap<u32, usize>,
+    pub(crate) gpus: FxHashMap<u32, usize>,
 }
 
 /// A program that the launcher ran.
@@ -93,7 +94,7 @@ pub struct Gpu {
     pub alias: Option<String>,
 }
 
-struct Interner<T> {
+pub(crate) struct Interner<T> {
     items: Vec<T>,
     ids: FxHashMap<T, u32>,
 }
@@ -105,11 +106,19 @@ impl<T> Default for Interner<T> {
 }
 
 impl<T: Clone + Eq + Hash> Interner<T> {
-    fn intern(&mut self, item: T) -> u32 {
+    pub(crate) fn intern(&mut self, item: T) -> u32 {
         *self.ids.entry(item).or_insert_with_key(|item| {
             self.items.push(item.clone());
             self.items.len() as u32 - 1
         })
+    }
+}
+
+impl<T> Index<u32> for Interner<T> {
+    type Output = T;
+
+    fn index(&self, id: u32) -> &T {
+        &self.items[id as usize]
     }
 }
 
@@ -119,6 +128,9 @@ pub(crate) struct Catalog {
     pub(crate) processes: Vec<Process>,
     pub(crate) gpus: Vec<Gpu>,
     pub(crate) has_pooled_labels: bool,
+    pub(crate) stacks: Stacks,
+    /// The kind and the place of each range that is an OpenACC region.
+    pub(crate) directives: FxHashMap<LabelId, (String, Frame)>,
     /// By host, its GPUs' numbers and one below which none is free.
     numbers: FxHashMap<String, (FxHashSet<u32>, u32)>,
     uuids: FxHashMap<String, usize>,
@@ -155,6 +167,22 @@ impl Catalog {
             domain: self.intern(domain),
             text: self.intern(if keeps_its_name { text } else { POOLED }),
         }
+    }
+
+    /// The label of an OpenACC region of this kind, whose directive is on `stack`.
+    pub(crate) fn intern_directive(&mut self, kind: &str, stack: StackId) -> LabelId {
+        let frame = self.stacks.directive(stack);
+        let label = self.intern_label(
+            OPENACC,
+            &format!("{kind} {} {}", frame.function, frame.location()),
+            |_| false,
+        );
+        self.directives.entry(label).or_insert_with(|| (kind.to_owned(), frame));
+        label
+    }
+
+    pub(crate) fn is_nccl(&self, kernel: NameId) -> bool {
+        self.name(kernel).trim_start_matches("void ").starts_with("nccl")
     }
 
     pub(crate) fn intern_kernel(&mut self, mangled: &str) -> NameId {

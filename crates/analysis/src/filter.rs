@@ -2,9 +2,10 @@
 
 use regex_lite::Regex;
 use rustc_hash::FxHashMap;
+use warplight_format::Gauge;
 
 use crate::catalog::{Catalog, Label, NameId, ScopeId};
-use crate::trace::{Context, GpuWork, Host, HostEvent, Inspection, Interval, Observer};
+use crate::trace::{Context, GpuWork, Host, HostEvent, Inspection, Interval, Observer, Reading};
 
 /// Conditions that an event must all meet.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +34,16 @@ impl Filter {
             && to.is_none()
             && pids.is_empty()
             && gpus.is_empty()
+    }
+
+    /// Whether all that happened in the time that it chooses is let through, on the GPUs that it chooses.
+    pub(crate) fn leaves_no_holes(&self) -> bool {
+        self.name.is_none() && self.range.is_none() && self.pids.is_empty()
+    }
+
+    fn admits_time(&self, time: Option<u64>) -> bool {
+        self.from.is_none_or(|from| time.is_some_and(|time| time >= from))
+            && self.to.is_none_or(|to| time.is_some_and(|time| time < to))
     }
 }
 
@@ -70,7 +81,7 @@ impl<'a, O> Filtered<'a, O> {
         time: Option<Interval>,
         context: Context,
     ) -> bool {
-        let Filter { range, from, to, pids, .. } = self.filter;
+        let Filter { range, pids, .. } = self.filter;
         let mut is_under = |pattern: &Regex, scope| {
             let matches = || {
                 catalog
@@ -80,8 +91,7 @@ impl<'a, O> Filtered<'a, O> {
             *self.scopes.entry(scope).or_insert_with(matches)
         };
         (pids.is_empty() || pids.contains(&catalog.processes[process].pid))
-            && from.is_none_or(|from| time.is_some_and(|time| time.start >= from))
-            && to.is_none_or(|to| time.is_some_and(|time| time.start < to))
+            && self.filter.admits_time(time.map(|time| time.start))
             && range.as_ref().is_none_or(|pattern| {
                 is_under(pattern, context.own) || is_under(pattern, context.inferred)
             })
@@ -100,7 +110,15 @@ impl<'a, O> Filtered<'a, O> {
         let named = match event.what {
             Host::Call { function, .. } => self.admits_name(catalog, function),
             Host::Range(_) => true,
-            Host::Mark(_) | Host::Allocation { .. } => self.filter.name.is_none(),
+            Host::Turn(_) => return true,
+            Host::Sample(sample) => {
+                let Filter { name, range, pids, .. } = self.filter;
+                return name.is_none()
+                    && range.is_none()
+                    && (pids.is_empty() || pids.contains(&sample.pid))
+                    && self.filter.admits_time(event.time.map(|time| time.start));
+            }
+            _ => self.filter.name.is_none(),
         };
         named && self.admits(catalog, event.process, event.time, event.context)
     }
@@ -136,6 +154,13 @@ impl<O: Observer> Observer for Filtered<'_, O> {
             && self.admits_name(catalog, event.name)
         {
             self.inner.inspection(catalog, event);
+        }
+    }
+
+    fn reading(&mut self, reading: &Reading<'_>) {
+        let is_limit = [Gauge::MOST_SM_CLOCK, Gauge::POWER_LIMIT].contains(&reading.gauge);
+        if is_limit || self.filter.admits_time(Some(reading.time)) {
+            self.inner.reading(reading);
         }
     }
 

@@ -11,13 +11,17 @@ mod filter;
 pub mod inspect;
 mod listing;
 mod problems;
+mod stacks;
 mod summary;
+mod timeline;
 mod trace;
 
 pub use catalog::{Gpu, Label, Process, Run};
 pub use filter::Filter;
 pub use listing::Launch;
 pub use problems::{Problem, Severity};
+pub use stacks::{Frame, Node, Place, Unnamed};
 pub use summary::*;
+pub use timeline::{Cause, Paging, SMALL_COPY};
 pub use trace::{Detail, Input, Interval, Trace};
-pub use warplight_format::{CopyKind, Exit, MemoryKind, Shape};
+pub use warplight_format::{CopyKind, Exit, Gauge, MemoryKind, PagingKind, Shape};

@@ -95,6 +95,10 @@ fn records(claims: &mut Claims) {
     claims.layout(&versions("Memory", 2), fields!(Memory:
         operation = "memoryOperationType", memory = "memoryKind", correlation = "correlationId",
         address = "address", bytes = "bytes", time = "timestamp", device = "deviceId"));
+    claims.layout(&versions("UnifiedMemoryCounter", 2), fields!(Paging:
+        counter = "counterKind", value = "value", start = "start", end = "end", address = "address"));
+    claims.layout("CUpti_ActivityUnifiedMemoryCounterConfig", fields!(PagingConfig:
+        scope = "scope", counter = "kind", device = "deviceId", is_on = "enable"));
     claims.layout(&versions("Device", 3), fields!(Device:
         memory = "globalMemorySize", multiprocessors = "numMultiprocessors", id = "id", uuid = "uuid",
         capability = "computeCapabilityMajor..computeCapabilityMinor", name = "name",
@@ -106,6 +110,7 @@ fn callbacks(claims: &mut Claims) {
     claims.layout("CUpti_CallbackData Sanitizer_CallbackData", fields!(CallbackData:
         site = "callbackSite", function = "functionName", parameters = "functionParams",
         result = "functionReturnValue", symbol = "symbolName", context = "context"));
+    claims.layout("CUpti_CallbackData", fields!(CorrelatedData: correlation = "correlationId"));
     claims.layout(
         "cudaLaunchKernel_v7000_params cudaLaunchKernel_ptsz_v7000_params cudaLaunchCooperativeKernel_v9000_params",
         fields!(RuntimeLaunch: grid = "gridDim", block = "blockDim", shared = "sharedMem"));
@@ -229,6 +234,11 @@ fn constants(claims: &mut Claims) {
         ("CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL", Kind::CONCURRENT_KERNEL.0),
         ("CUPTI_ACTIVITY_KIND_MEMCPY2", Kind::MEMCPY2.0),
         ("CUPTI_ACTIVITY_KIND_MEMORY2", Kind::MEMORY2.0),
+        ("CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER", Kind::UNIFIED_MEMORY.0),
+        (
+            "CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES",
+            PagingConfig::ALL_DEVICES,
+        ),
         ("CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE", Memory::RELEASE),
         ("CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER", cupti::ZEROED_BUFFERS),
         ("CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM", cupti::SYSTEM_THREAD_IDS),

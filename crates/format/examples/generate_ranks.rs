@@ -59,7 +59,15 @@ fn step(rank: Rank, number: u64) -> Events {
     events.functions.push(Function { name: "cudaLaunchKernel".into(), class: CallClass::LAUNCH });
     let (domain, text) = (events.strings.intern(""), events.strings.intern("step"));
     for (time, action) in [(begin, Action::PUSH), (begin + STEP - 1, Action::POP)] {
-        events.annotations.push(Annotation { time, action, thread: 1, domain, text, id: 0 });
+        events.annotations.push(Annotation {
+            time,
+            action,
+            thread: 1,
+            domain,
+            text,
+            id: 0,
+            place: 0,
+        });
     }
 
     let (mut start, pace) = (begin + 10, if rank.number == STRAGGLER { 80_000 } else { 60_000 });

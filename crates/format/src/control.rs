@@ -15,6 +15,7 @@ use crate::private::private_folder;
 use crate::stat::Stat;
 
 const ORDERS: &str = "orders";
+const LAUNCHER: &str = "launcher";
 const RECORDING: &str = "recording";
 
 /// What has been asked of a run so far.
@@ -30,10 +31,19 @@ pub struct Orders {
     pub reset: u64,
 }
 
+impl Orders {
+    /// Moves on to `latest`, if that is newer. Gives whether to begin a new window, and whether to start or stop.
+    pub fn catch_up(&mut self, latest: Self) -> Option<(bool, Option<bool>)> {
+        let taken = (latest.serial > self.serial).then(|| std::mem::replace(self, latest))?;
+        let is_switched = latest.started.max(latest.stopped) > taken.serial;
+        Some((latest.reset > taken.reset, is_switched.then_some(latest.started > latest.stopped)))
+    }
+}
+
 /// What a process is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Duty {
-    /// It is the `warplight` that started the run, and takes no orders.
+    /// It is the `warplight` that started the run. It takes orders only if it samples the CPU.
     Launching,
     /// It has given CUPTI up to another profiler.
     Yielded,
@@ -59,6 +69,8 @@ pub struct Answer {
 pub struct Member {
     /// Its pid.
     pub pid: u32,
+    /// Whether it is the `warplight` that started the run.
+    pub is_launcher: bool,
     /// What it is doing.
     pub duty: Duty,
     /// The serial of the last order that it has carried out.
@@ -90,6 +102,9 @@ impl Control {
     pub fn join(&self, output: &Path, duty: Duty, obeyed: u64) -> io::Result<()> {
         let _ = DirBuilder::new().mode(0o700).create(&self.0);
         self.answer(Answer { duty, obeyed, lost: 0 })?;
+        if duty == Duty::Launching {
+            self.put(LAUNCHER, process::id().to_string())?;
+        }
         self.put(RECORDING, output)
     }
 
@@ -126,11 +141,13 @@ impl Control {
 
     /// The live processes, by pid.
     pub fn members(&self) -> Vec<Member> {
+        let launcher = self.numbers(LAUNCHER);
         let member = |pid: u32| {
             let [born, duty, obeyed] = self.numbers(&pid.to_string())?;
             let duties = [Duty::Launching, Duty::Yielded, Duty::Paused, Duty::Recording];
             let duty = *duties.get(duty as usize)?;
-            (birth(pid)? == born).then_some(Member { pid, duty, obeyed })
+            let is_launcher = launcher == Some([pid.into()]);
+            (birth(pid)? == born).then_some(Member { pid, is_launcher, duty, obeyed })
         };
         let mut members: Vec<_> = self.pids().filter_map(member).collect();
         members.sort_by_key(|member| member.pid);

@@ -1,4 +1,4 @@
-//! C++ names from their mangled form.
+//! C++ and Fortran names from their mangled form.
 
 use std::fmt;
 
@@ -9,8 +9,11 @@ const DEEPEST: u32 = 400;
 /// Back-references let a short name expand exponentially.
 const LONGEST: usize = 1 << 18;
 
-/// The demangled name, or `name` itself if it is not a C++ name that can be read.
+/// The demangled name, or `name` itself if it is not a name that can be read.
 pub fn demangle(name: &str) -> String {
+    if let Some(fortran) = fortran(name) {
+        return fortran;
+    }
     let parse =
         || Symbol::new_with_options(name, &ParseOptions::default().recursion_limit(DEEPEST)).ok();
     let mut text = Bounded(String::new());
@@ -19,6 +22,13 @@ pub fn demangle(name: &str) -> String {
     let read = name.starts_with("_Z")
         && parse().is_some_and(|symbol| symbol.structured_demangle(&mut text, &options).is_ok());
     if read { text.0 } else { name.to_owned() }
+}
+
+/// gfortran's names for a module's procedures and the main program, and for the kernels made of them.
+fn fortran(name: &str) -> Option<String> {
+    let in_module = || name.strip_prefix("__")?.split_once("_MOD_");
+    let main = || name.strip_prefix("MAIN__").map(|rest| format!("MAIN{rest}"));
+    in_module().map(|(module, procedure)| format!("{module}::{procedure}")).or_else(main)
 }
 
 struct Bounded(String);
@@ -37,6 +47,8 @@ mod tests {
     #[test]
     fn cpp_names_are_demangled_and_others_are_kept() {
         assert_eq!(demangle("_Z4tickPi"), "tick(int*)");
+        assert_eq!(demangle("__heat_flow_MOD_step$_omp_fn$0"), "heat_flow::step$_omp_fn$0");
+        assert_eq!(demangle("MAIN__"), "MAIN");
         for name in ["f", "triton_poi_fused_0", "_Z", "_Z99x", ""] {
             assert_eq!(demangle(name), name);
         }

@@ -4,6 +4,7 @@
 
 use crate::column::{Columns, Table};
 use crate::rank::Rank;
+use crate::sampling::StackRef;
 use crate::vocabulary::*;
 
 /// An index into the segment's [`Strings`](crate::Strings).
@@ -388,7 +389,12 @@ pub struct Annotation {
     pub text: StringId,
     /// Pairs a start with its end.
     pub id: u64,
+    /// Where an OpenACC region's directive is.
+    pub place: StackRef,
 }
+
+/// The domain of the ranges that stand for OpenACC's regions.
+pub const OPENACC: &str = "OpenACC";
 
 impl Table for Annotation {
     const KIND: u64 = 13;
@@ -400,6 +406,7 @@ impl Table for Annotation {
         c.integer(|row| &mut row.domain);
         c.integer(|row| &mut row.text);
         c.delta(|row| &mut row.id);
+        c.integer(|row| &mut row.place);
     }
 }
 

@@ -8,6 +8,7 @@ use crate::column::{Cursor, Payload, Table};
 use crate::event::*;
 use crate::header::Bounds;
 use crate::inspection::*;
+use crate::sampling::*;
 use crate::segment::Corrupt;
 
 /// The text that a segment's rows refer to by index.
@@ -125,6 +126,14 @@ events! {
     sites: Site,
     counters: Counter,
     switches: Switch,
+    frames: Frame,
+    symbols: Symbol,
+    samplings: Sampling,
+    samples: Sample,
+    callers: Caller,
+    readings: Reading,
+    pagings: Paging,
+    overheads: Overhead,
 }
 
 fn grow<T: Table>(table: &mut Vec<T>, rows: usize) -> &mut [T] {
@@ -137,7 +146,19 @@ impl Events {
     pub(crate) fn indices_are_in_range(&self) -> bool {
         let known = |id: StringId| (id as usize) < self.strings.rows.len();
         let is_inspection = |index: u32| (index as usize) < self.inspections.len();
+        let is_stack = |stack: StackRef| stack as usize <= self.frames.len();
         self.shapes.iter().all(|shape| known(shape.name))
+            && (0..).zip(&self.frames).all(|(index, frame)| {
+                frame.caller <= index && known(frame.file) && known(frame.function)
+            })
+            && self
+                .symbols
+                .iter()
+                .all(|it| known(it.module) && known(it.function) && known(it.file))
+            && self.samples.iter().all(|sample| is_stack(sample.stack))
+            && self.callers.iter().all(|caller| is_stack(caller.stack))
+            && self.annotations.iter().all(|note| is_stack(note.place))
+            && self.readings.iter().all(|reading| known(reading.gpu))
             && self.annotations.iter().all(|note| known(note.domain) && known(note.text))
             && self.kernels.iter().all(|kernel| (kernel.shape as usize) < self.shapes.len())
             && self.calls.iter().all(|call| (call.function as usize) < self.functions.len())
@@ -163,7 +184,13 @@ impl Events {
             bounds.cover(call.span);
             bounds.lowest_call = bounds.lowest_call.min(call.correlation);
         }
+        (self.pagings.iter().map(|paging| paging.span))
+            .chain(self.overheads.iter().map(|overhead| overhead.span))
+            .for_each(|span| bounds.cover(span));
         (self.annotations.iter().map(|annotation| annotation.time))
+            .chain(self.samples.iter().map(|sample| sample.time))
+            .chain(self.readings.iter().map(|reading| reading.time))
+            .chain(self.switches.iter().map(|switch| switch.time))
             .chain(self.allocations.iter().map(|allocation| allocation.time))
             .chain(self.processes.iter().map(|process| process.time))
             .chain(self.exits.iter().map(|exit| exit.time))

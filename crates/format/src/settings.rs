@@ -10,6 +10,7 @@ use crate::control::Control;
 
 const OUTPUT: &str = "WARPLIGHT_OUTPUT";
 const API: &str = "WARPLIGHT_API";
+const STACKS: &str = "WARPLIGHT_STACKS";
 const CUPTI: &str = "WARPLIGHT_CUPTI";
 const HOST: &str = "WARPLIGHT_HOST";
 const CONTROL: &str = "WARPLIGHT_CONTROL";
@@ -49,6 +50,8 @@ pub struct Settings {
     pub schedule: Schedule,
     /// Which API calls to record.
     pub api: ApiScope,
+    /// Whether to take the stack of each such call.
+    pub stacks: bool,
     /// The CUPTI to load, in place of searching for one.
     pub cupti: Option<PathBuf>,
     /// Which launches to measure, in place of tracing.
@@ -141,6 +144,7 @@ impl Settings {
             } else {
                 ApiScope::Main
             },
+            stacks: variable(STACKS).is_some(),
             cupti: variable(CUPTI).map(PathBuf::from),
             inspect: variable(INSPECT).map(|source| Inspect {
                 counters: source == "counters",
@@ -176,6 +180,7 @@ impl Settings {
             (DURATION, number(*duration)),
             (TRIGGER, or_empty(trigger.as_ref().map(Trigger::to_string))),
             (API, api.into()),
+            (STACKS, or_empty(self.stacks.then_some("1"))),
             (CUPTI, or_empty(self.cupti.as_ref())),
             (
                 INSPECT,

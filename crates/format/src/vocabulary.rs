@@ -147,6 +147,10 @@ open_enum! {
         YIELDED = 11, "yielded";
         /// The program's own calls of CUPTI will not be heard, for the reason in `detail`.
         CANNOT_YIELD = 12, "cannot-yield";
+        /// The Python stacks of the process with the pid `number` cannot be read, as `detail` says.
+        NO_PYTHON_STACKS = 13, "no-python-stacks";
+        /// CUPTI refused to report unified memory's paging, with the result `number`.
+        NO_PAGING = 14, "no-paging";
     }
 }
 
@@ -226,5 +230,70 @@ open_enum! {
         /// A tensor copy, which Sanitizer 13.0 does not report. Only its requests are counted.
         TENSOR_LOAD = 14, "tensor_load";
         TENSOR_STORE = 15, "tensor_store";
+    }
+}
+
+open_enum! {
+    /// What a frame of a stack is.
+    FrameKind {
+        /// An offset in an executable or a library.
+        NATIVE = 1, "native";
+        /// A function, with its file and line.
+        SOURCE = 2, "source";
+        /// Its function is a remark, such as that the callers are not known.
+        REMARK = 3, "remark";
+    }
+}
+
+open_enum! {
+    /// Which of a thread's stacks was sampled.
+    Language {
+        NATIVE = 1, "native";
+        PYTHON = 2, "python";
+    }
+}
+
+open_enum! {
+    /// What the scheduler was doing with a thread.
+    ThreadState {
+        RUNNING = 1, "running";
+        /// It was asleep in the kernel.
+        BLOCKED = 2, "blocked";
+    }
+}
+
+open_enum! {
+    /// What unified memory did.
+    PagingKind {
+        HTOD = 1, "HtoD";
+        DTOH = 2, "DtoH";
+        CPU_FAULT = 3, "CPU fault";
+        /// A group of faults that the driver handled together.
+        GPU_FAULT = 4, "GPU fault";
+        DTOD = 8, "DtoD";
+    }
+}
+
+open_enum! {
+    /// Something that NVML measures of a whole GPU. Its name ends in its unit.
+    Gauge {
+        /// The time in which any kernel ran.
+        UTILISATION = 1, "utilisation_percent";
+        MEMORY = 2, "memory_used_mib";
+        POWER = 3, "power_watts";
+        SM_CLOCK = 4, "sm_clock_mhz";
+        MEMORY_CLOCK = 5, "memory_clock_mhz";
+        TEMPERATURE = 6, "temperature_celsius";
+        /// NVML's mask of the reasons why the clocks are held down.
+        THROTTLE = 7, "throttle_mask";
+        /// This and the next three are from GPM.
+        SM_ACTIVE = 8, "sm_active_percent";
+        OCCUPANCY = 9, "occupancy_percent";
+        TENSOR = 10, "tensor_percent";
+        DRAM = 11, "dram_percent";
+        /// This and the next are limits, which are written once.
+        MOST_SM_CLOCK = 12, "max_sm_clock_mhz";
+        /// The power limit, as a part of the card's default.
+        POWER_LIMIT = 13, "power_limit_percent";
     }
 }

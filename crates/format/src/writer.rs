@@ -71,7 +71,8 @@ pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
-fn boot_id() -> u64 {
+/// What the writers that share this machine's monotonic clock have in common.
+pub fn boot_id() -> u64 {
     let boot = fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| host_name().into());
     rustc_hash::FxBuildHasher.hash_one(boot)
 }

@@ -128,7 +128,32 @@ fn events(most: usize) -> impl Strategy<Value = Events> {
                     domain: 0,
                     text: name,
                     id: b,
+                    place: index,
                 });
+                let (stack, file) = (index + 1, name);
+                events.frames.push(Frame {
+                    caller: index,
+                    kind: FrameKind(kind),
+                    file,
+                    function: 0,
+                    position: a,
+                });
+                events.symbols.push(Symbol { module: name, offset: b, function: 0, file, line: x });
+                events.samplings.push(Sampling { period: a, refusal: text() });
+                let (language, state) = (Language(kind), ThreadState(!kind));
+                events.samples.push(Sample {
+                    time: a,
+                    pid: x,
+                    thread: y,
+                    language,
+                    state,
+                    weight: z,
+                    stack,
+                });
+                events.callers.push(Caller { correlation, stack, cost: x });
+                events.readings.push(Reading { time: b, gpu: name, gauge: Gauge(kind), value: y });
+                events.pagings.push(Paging { span, kind: PagingKind(kind), address: a, bytes: b });
+                events.overheads.push(Overhead { span });
                 events.names.push(Name { object: Object(kind), id: x, name: text() });
                 events.incidents.push(Incident {
                     kind: IncidentKind(kind),

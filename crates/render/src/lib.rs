@@ -10,6 +10,7 @@ mod live;
 mod names;
 pub mod text;
 mod units;
+mod waiting;
 
 pub use escape::{printable, shell_words};
 pub use live::{LiveRun, Load};

@@ -12,6 +12,7 @@ mod live;
 mod recordings;
 mod report;
 mod run;
+mod symbols;
 mod terminal;
 mod trial;
 

@@ -7,14 +7,14 @@ use warplight_render::{csv, json, text};
 
 use crate::cli::Report;
 use crate::failure::Outcome;
-use crate::{recordings, terminal};
+use crate::{recordings, symbols, terminal};
 
 pub(crate) fn command(arguments: &Report) -> Outcome {
     let mut filter = arguments.filters.to_filter()?;
-    let trace = Trace::new(recordings::open_all(&arguments.recordings)?);
-    let mut summary = trace.summarise(&filter);
+    let mut trace = Trace::new(recordings::open_all(&arguments.recordings)?);
+    let (mut summary, _) = symbols::summarise(&mut trace, &filter);
     filter.from = filter.from.or(summary.window);
-    if summary.filtered && summary.has_no_gpu_work() {
+    if summary.filtered && summary.has_no_gpu_work() && summary.cpu.is_none() {
         summary.problems.push(text::no_match(&trace.summarise(&Filter::default())));
     }
     let layout = arguments.looks.layout(io::stdout());

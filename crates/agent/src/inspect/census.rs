@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex, Once};
 
 use regex_lite::Regex;
 use rustc_hash::FxHashMap;
-use warplight_cuda::Capability;
 use warplight_cuda::cupti::callback::KernelLaunch;
 use warplight_cuda::queries::Queries;
 use warplight_format::{
@@ -16,8 +15,8 @@ use warplight_format::{
 };
 
 use super::cubin::Line;
-use crate::lock;
 use crate::session::Session;
+use crate::{lock, translate};
 
 /// How many launches of a shape are measured, unless the user says.
 const USUAL_COUNT: u64 = 2;
@@ -236,18 +235,7 @@ impl Ledger {
     }
 
     fn describe(&self, id: u32, queries: &Queries) {
-        let device = queries.describe(id).map(|gpu| {
-            let Capability(major, minor) = gpu.capability;
-            Device {
-                id,
-                name: gpu.name,
-                uuid: format!("{:032x}", u128::from_be_bytes(gpu.uuid)),
-                capability: [major, minor],
-                multiprocessors: gpu.multiprocessors,
-                memory: gpu.memory,
-                bandwidth: gpu.bandwidth,
-            }
-        });
+        let device = translate::describe(id, queries);
         lock(&self.pages).devices.extend(device);
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use warplight_format::{
-    Corrupt, Diagnosis, Events, FailedLaunch, Incident, IncidentKind, Request, Turn,
+    Corrupt, Diagnosis, Events, FailedLaunch, Incident, IncidentKind, Request, Sampling, Turn,
 };
 
 #[derive(Default)]
@@ -15,6 +15,7 @@ pub(crate) struct Evidence {
     pub(super) failed_launches: Vec<FailedLaunch>,
     pub(super) diagnoses: Vec<Diagnosis>,
     pub(crate) requests: Vec<Request>,
+    pub(crate) samplings: Vec<Sampling>,
     /// The last time that each happened.
     pub(crate) turns: BTreeMap<Turn, u64>,
     pub(super) has_work: bool,
@@ -42,7 +43,12 @@ impl Evidence {
         };
         self.unknown += events.unknown;
         self.has_work |= events.kernels.len() + events.transfers.len() > 0;
+        // Under `--capture-range`, samples are taken even before the first range.
+        let is_before_pause = |time| events.switches.iter().all(|switch| time < switch.time);
+        self.has_work |= self.turns.is_empty()
+            && events.samples.first().is_some_and(|it| is_before_pause(it.time));
         self.requests.extend_from_slice(&events.requests);
+        self.samplings.extend_from_slice(&events.samplings);
         self.diagnoses.extend_from_slice(&events.diagnoses);
         for launch in &events.failed_launches {
             if self.failed_launches.len() < MOST_FAILED_LAUNCHES

@@ -5,6 +5,7 @@ mod evidence;
 mod failures;
 pub(crate) mod inspection;
 pub(crate) mod losses;
+mod sampling;
 
 use warplight_format::Diagnosis;
 
@@ -91,6 +92,7 @@ pub(crate) fn find(
 ) -> (bool, Vec<Problem>) {
     let mut losses = losses::find(trace, catalog, evidence, unfinished);
     losses.extend(coverage::find(catalog, evidence));
+    losses.extend(sampling::find(evidence));
     let complete = losses.iter().all(|problem| problem.severity == Severity::Note);
 
     // A diagnosis was made on the machine itself, and says the same as these with the cure.

@@ -3,23 +3,24 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warplight_format::{CallClass, CopyKind, MemoryKind, Turn};
 
 use super::busy::Busy;
+use super::device::Devices;
 use super::ranks::Ranks;
+use super::rows::{self, InFlight};
 use super::*;
-use crate::catalog::{Catalog, LabelId, NameId};
+use crate::catalog::{Catalog, LabelId, NameId, ScopeId};
 use crate::filter::{Filter, Filtered};
 use crate::inspect;
 use crate::problems::{self, Evidence, FailedCalls, Severity};
-use crate::trace::{Context, Detail, GpuWork, Host, HostEvent, Observer, Trace};
+use crate::stacks::StackId;
+use crate::timeline::Timeline;
+use crate::trace::{Context, Detail, GpuWork, Host, HostEvent, Observer, Reading, Trace};
 
 /// `cudaErrorNotReady`: the answer to a query, and no failure.
 const NOT_READY: u32 = 600;
-
-/// By process, stream, name and context: the place of the first such launch, and how many there are.
-type InFlight = FxHashMap<(usize, u32, NameId, Context), (usize, u64)>;
 
 #[derive(Default)]
 struct Fold {
@@ -40,6 +41,15 @@ struct Fold {
     unfinished: InFlight,
     syncs: (u64, u64),
     failed: FailedCalls,
+    /// With their launches.
+    launched_by: FxHashMap<StackId, (u64, u64)>,
+    /// The kernels under each scope, in a trace that has OpenACC regions.
+    regions_kernels: FxHashSet<(ScopeId, NameId)>,
+    /// The processes and GPUs that have had work together, and the last such pair.
+    users: FxHashSet<(usize, usize)>,
+    last_user: Option<(usize, usize)>,
+    devices: Devices,
+    timeline: Timeline,
 }
 
 impl Observer for Fold {
@@ -48,6 +58,11 @@ impl Observer for Fold {
     #[inline]
     fn work(&mut self, catalog: &Catalog, work: &GpuWork) {
         self.ranks.add(catalog, work, self.floor);
+        let user = (work.process, work.gpu);
+        if self.last_user.replace(user) != Some(user) && self.users.insert(user) {
+            self.timeline.introduce(work.process, catalog.processes[work.process].pid);
+        }
+        self.timeline.work(catalog, work);
         let duration = work.time.map(Interval::duration);
         match work.detail {
             Detail::Kernel(_) => self.kernels.entry(work.name).or_default().add(duration),
@@ -70,6 +85,13 @@ impl Observer for Fold {
                 nanoseconds: time,
                 has_untimed: duration.is_none(),
             });
+            if kernels > 0 && !catalog.directives.is_empty() {
+                self.regions_kernels.insert((work.context().own, work.name));
+            }
+        }
+        if let Some(origin) = work.origin.filter(|origin| origin.stack.is_some()) {
+            let (total, launches) = self.launched_by.entry(origin.stack).or_default();
+            (*total, *launches) = (total.saturating_add(time), *launches + 1);
         }
         if work.unfinished {
             let (key, place) =
@@ -79,10 +101,11 @@ impl Observer for Fold {
     }
 
     #[inline]
-    fn host(&mut self, _: &Catalog, event: &HostEvent) {
+    fn host(&mut self, catalog: &Catalog, event: &HostEvent) {
+        self.timeline.host(catalog, event);
         let duration = event.time.map(Interval::duration);
         match event.what {
-            Host::Call { function, class, result } => {
+            Host::Call { function, class, result, .. } => {
                 let (durations, failures) = self.calls.entry(function).or_default();
                 durations.add(duration);
                 if result != 0 && result != NOT_READY {
@@ -96,20 +119,30 @@ impl Observer for Fold {
                     );
                 }
             }
-            Host::Range(label) => self.ranges.entry(label).or_default().add(duration),
-            Host::Mark(label) => *self.marks.entry(label).or_default() += 1,
-            Host::Allocation { memory, bytes } => {
-                let row = self.allocations.entry(memory).or_insert(AllocationRow {
-                    memory,
-                    calls: 0,
-                    bytes: 0,
-                });
-                (row.calls, row.bytes) = (row.calls + 1, row.bytes.saturating_add(bytes));
+            Host::Range(label) => {
+                self.ranges.entry(label).or_default().add(duration);
+                event
+                    .time
+                    .into_iter()
+                    .for_each(|time| self.devices.add_range(event.process, label, time));
             }
+            Host::Mark(label) => *self.marks.entry(label).or_default() += 1,
+            Host::Allocation { memory, bytes, released: false, .. } => {
+                let row = self.allocations.entry(memory).or_default();
+                (row.memory, row.calls, row.bytes) =
+                    (memory, row.calls + 1, row.bytes.saturating_add(bytes));
+            }
+            _ => {}
         }
     }
 
-    fn advance(&mut self, _: &Catalog, time: u64) -> bool {
+    fn reading(&mut self, reading: &Reading<'_>) {
+        self.devices.add(reading);
+    }
+
+    fn advance(&mut self, catalog: &Catalog, time: u64) -> bool {
+        self.timeline.advance(time);
+        self.devices.advance(catalog, time, |process, gpu| self.users.contains(&(process, gpu)));
         self.floor = time;
         if time == u64::MAX {
             self.busy.iter_mut().for_each(Busy::settle);
@@ -134,13 +167,20 @@ impl Trace {
             return Summary { window: Some(from), filtered: !filter.is_empty(), ..last };
         }
 
-        let unfinished = unfinished(&catalog, fold.unfinished);
+        let unfinished = rows::unfinished(&catalog, fold.unfinished);
         let (complete, problems) =
             problems::find(self, &catalog, &evidence, &fold.failed, &unfinished);
         let runs = catalog.runs();
         let run_time = if let [run] = runs.as_slice() { run.duration } else { None };
 
-        let mut ranges = ranges(&catalog, fold.ranges, &fold.under, fold.gpu_time);
+        let mut ranges = rows::ranges(
+            &catalog,
+            fold.ranges,
+            &fold.under,
+            &fold.regions_kernels,
+            &fold.devices,
+            fold.gpu_time,
+        );
         if filter.name.is_some() || !filter.gpus.is_empty() {
             ranges.retain(|range| range.work != WorkTotal::default());
         }
@@ -148,7 +188,30 @@ impl Trace {
             fold.marks.into_iter().map(|(label, count)| (catalog.label(label), count)).collect();
         marks.sort_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0)));
 
+        let outcome = fold.timeline.finish();
+        let gpus = rows::gpus(&catalog, fold.busy, &fold.devices, run_time);
+        // Under `inspect` the gaps are the profiler's.
+        let has_gaps = filter.leaves_no_holes() && !gpus.is_empty() && evidence.requests.is_empty();
+        let (waiting, findings) =
+            has_gaps.then(|| waiting::explain(&catalog.stacks, &outcome, &gpus)).unzip();
+        let mut allocations: Vec<_> = fold.allocations.into_values().collect();
+        let sees_all_memory = filter.name.is_none()
+            && filter.range.is_none()
+            && filter.from.or(filter.to).is_none()
+            && !evidence.turns.contains_key(&Turn::PAUSED);
+        let leaks = sees_all_memory
+            .then(|| allocations::settle(&mut allocations, &catalog, &outcome.memory, complete));
+        let has_samples = filter.name.is_none() && filter.range.is_none();
+
         let mut summary = Summary {
+            waiting,
+            findings: findings.unwrap_or_default(),
+            leaks: leaks.unwrap_or_default(),
+            paging: outcome.memory.paging.iter().map(|(&kind, &row)| (kind, row)).collect(),
+            launched_by: rows::launched_by(&catalog, &fold.launched_by),
+            cpu: has_samples
+                .then(|| cpu::profile(&catalog, &outcome, &evidence.samplings))
+                .flatten(),
             inspected: None,
             window: None,
             ranks: fold.ranks.finish(&catalog),
@@ -156,16 +219,17 @@ impl Trace {
             filtered: !filter.is_empty(),
             problems,
             incidents: evidence.incidents().cloned().collect(),
-            gpus: gpus(&catalog, fold.busy, run_time),
-            kernels: kernels(&catalog, fold.kernels, fold.gpu_time),
-            transfers: transfers(fold.transfers, fold.gpu_time),
-            calls: calls(&catalog, fold.calls),
+            gpus,
+            kernels: rows::kernels(&catalog, fold.kernels, fold.gpu_time),
+            transfers: rows::transfers(fold.transfers, fold.gpu_time),
+            calls: rows::calls(&catalog, fold.calls),
             ranges,
             marks,
-            allocations: fold.allocations.into_values().collect(),
+            allocations,
             unfinished,
             syncs: fold.syncs,
             runs,
+            unnamed: catalog.stacks.names.unnamed,
             processes: catalog
                 .processes
                 .into_iter()
@@ -197,126 +261,4 @@ impl Summary {
         self.problems.sort_by_key(|problem| problem.severity);
         self.inspected = Some(inspected);
     }
-}
-
-fn ratio(part: u64, whole: u64) -> Option<f64> {
-    (whole > 0).then(|| part as f64 / whole as f64)
-}
-
-fn share(timing: &Timing, whole: u64) -> Option<f64> {
-    ratio(timing.times?.total, whole)
-}
-
-fn gpus(catalog: &Catalog, busy: Vec<Busy>, run_time: Option<u64>) -> Vec<GpuUse> {
-    let used =
-        catalog.gpus.iter().zip(busy).filter_map(|(gpu, busy)| Some((gpu.clone(), busy.finish()?)));
-    let mut rows: Vec<_> = used
-        .map(|(gpu, (busy, extent))| GpuUse {
-            gpu,
-            busy,
-            extent,
-            share_of_extent: ratio(busy, extent.duration()),
-            share_of_run: run_time.and_then(|run| ratio(busy, run)),
-        })
-        .collect();
-    rows.sort_by(|a, b| (&a.gpu.host, a.gpu.number).cmp(&(&b.gpu.host, b.gpu.number)));
-    rows
-}
-
-fn kernels(
-    catalog: &Catalog,
-    kernels: FxHashMap<NameId, Durations>,
-    gpu_time: u64,
-) -> Vec<KernelRow> {
-    let row = |(name, durations): (NameId, Durations)| {
-        let timing = durations.finish();
-        KernelRow { name: catalog.name(name).to_owned(), share: share(&timing, gpu_time), timing }
-    };
-    let mut rows: Vec<_> = kernels.into_iter().map(row).collect();
-    rows.sort_by(|a, b| b.timing.total().cmp(&a.timing.total()).then_with(|| a.name.cmp(&b.name)));
-    rows
-}
-
-fn transfers(transfers: BTreeMap<CopyKind, (Durations, u64)>, gpu_time: u64) -> Vec<TransferRow> {
-    let row = |(kind, (durations, bytes)): (CopyKind, (Durations, u64))| {
-        let timing = durations.finish();
-        let throughput =
-            ratio(bytes, timing.total()).filter(|_| timing.untimed == 0).map(|rate| rate * 1e9);
-        TransferRow { kind, share: share(&timing, gpu_time), timing, bytes, throughput }
-    };
-    let mut rows: Vec<_> = transfers.into_iter().map(row).collect();
-    rows.sort_by_key(|row| Reverse(row.timing.total()));
-    rows
-}
-
-fn calls(catalog: &Catalog, calls: FxHashMap<NameId, (Durations, u64)>) -> Vec<CallRow> {
-    let row = |(name, (durations, failures)): (NameId, (Durations, u64))| CallRow {
-        name: catalog.name(name).to_owned(),
-        timing: durations.finish(),
-        share: None,
-        failures,
-    };
-    let mut rows: Vec<_> = calls.into_iter().map(row).collect();
-    let whole = rows.iter().map(|row| row.timing.total()).fold(0, u64::saturating_add);
-    rows.iter_mut().for_each(|row| row.share = share(&row.timing, whole));
-    rows.sort_by(|a, b| b.timing.total().cmp(&a.timing.total()).then_with(|| a.name.cmp(&b.name)));
-    rows
-}
-
-fn ranges(
-    catalog: &Catalog,
-    mut ranges: FxHashMap<LabelId, Durations>,
-    under: &FxHashMap<Context, WorkTotal>,
-    gpu_time: u64,
-) -> Vec<RangeRow> {
-    let mut work = FxHashMap::<LabelId, (WorkTotal, WorkTotal)>::default();
-    for (context, &total) in under {
-        for label in catalog.labels(context.own) {
-            work.entry(label).or_default().0.add(total);
-        }
-        for label in catalog
-            .labels(context.inferred)
-            .filter(|&label| catalog.labels(context.own).all(|own| own != label))
-        {
-            let (all, inferred) = work.entry(label).or_default();
-            all.add(total);
-            inferred.add(total);
-        }
-    }
-    // A filter can keep work and leave out the range around it, which opened too early.
-    for &label in work.keys() {
-        ranges.entry(label).or_default();
-    }
-    let row = |(label, durations): (LabelId, Durations)| {
-        let (work, inferred) = work.get(&label).copied().unwrap_or_default();
-        RangeRow {
-            label: catalog.label(label),
-            timing: durations.finish(),
-            work,
-            inferred,
-            share: work.time().and_then(|time| ratio(time, gpu_time)),
-        }
-    };
-    let mut rows: Vec<_> = ranges.into_iter().map(row).collect();
-    let weight = |row: &RangeRow| Reverse((row.work.nanoseconds, row.timing.total()));
-    rows.sort_by(|a, b| weight(a).cmp(&weight(b)).then_with(|| a.label.cmp(&b.label)));
-    rows
-}
-
-fn unfinished(catalog: &Catalog, counts: InFlight) -> Vec<Unfinished> {
-    let mut counts: Vec<_> = counts.into_iter().collect();
-    counts.sort_by_key(|&((process, stream, ..), (place, _))| (process, stream, place));
-    let row =
-        |((process, stream, name, context), (_, calls)): ((usize, _, _, Context), _)| Unfinished {
-            pid: catalog.processes[process].pid,
-            stream,
-            name: catalog.name(name).to_owned(),
-            range: catalog
-                .labels(context.own)
-                .chain(catalog.labels(context.inferred))
-                .next()
-                .map(|label| catalog.label(label)),
-            calls,
-        };
-    counts.into_iter().map(row).collect()
 }

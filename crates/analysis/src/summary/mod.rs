@@ -1,21 +1,35 @@
 //! Where the time went: totals by kernel, copy, API call and range.
 
+mod allocations;
 mod busy;
+mod cpu;
+mod device;
 mod durations;
 mod fold;
 mod ranks;
+mod rows;
+mod track;
+mod waiting;
 
-use warplight_format::{CopyKind, Incident, MemoryKind};
+use warplight_format::{CopyKind, Gauge, Incident, PagingKind};
 
 use crate::catalog::{Gpu, Label, Process, Run};
 use crate::inspect::Inspected;
 use crate::problems::coverage::{EARLIER_WINDOWS, MISSING_RANKS, NEVER_STARTED, PAUSED};
 use crate::problems::losses::NO_END_MARKER;
 use crate::problems::{LAUNCH_FAILED, Problem, Severity};
+use crate::stacks::{Frame, Node, Unnamed};
+use crate::timeline::Paging;
 use crate::trace::Interval;
+pub use allocations::{AllocationRow, Leak};
+pub use cpu::{CpuProfile, FunctionRow, Profile, ThreadRow};
+pub use device::{GaugeRow, Metrics};
 pub(crate) use durations::Durations;
 pub use durations::{EXACT_UP_TO, Times, Timing};
 pub use ranks::RankRow;
+pub(crate) use track::Buckets;
+pub use track::Track;
+pub use waiting::{CauseRow, Fault, Finding, Waiting};
 
 /// A trace in a few tables, each with the most time first. Times are nanoseconds.
 #[derive(Clone, Debug)]
@@ -50,6 +64,20 @@ pub struct Summary {
     pub marks: Vec<(Label, u64)>,
     /// By kind of memory.
     pub allocations: Vec<AllocationRow>,
+    /// What was never freed, the most first.
+    pub leaks: Vec<Leak>,
+    /// Unified memory's faults and migrations.
+    pub paging: Vec<(PagingKind, Paging)>,
+    /// Why the GPUs were idle, unless a filter has left holes in their work.
+    pub waiting: Option<Waiting>,
+    /// What would save the most time.
+    pub findings: Vec<Finding>,
+    /// The GPUs' time by the stacks that launched it, with counts of launches.
+    pub launched_by: Vec<Node>,
+    /// What `--cpu` found.
+    pub cpu: Option<CpuProfile>,
+    /// The native code that these show without names, for want of symbols.
+    pub unnamed: Unnamed,
     /// Work that had not ended when its process did, in the order of each stream.
     pub unfinished: Vec<Unfinished>,
     /// The calls that blocked until the GPU caught up: how many, and their total time.
@@ -112,6 +140,8 @@ pub struct GpuUse {
     pub share_of_extent: Option<f64>,
     /// `busy` as a fraction of the run, if there is one run and it ended.
     pub share_of_run: Option<f64>,
+    /// What NVML read of it.
+    pub metrics: Option<Metrics>,
 }
 
 /// The launches of one kernel.
@@ -166,6 +196,21 @@ pub struct RangeRow {
     pub inferred: WorkTotal,
     /// The work's share of the time of all GPU work.
     pub share: Option<f64>,
+    /// The means of whole GPUs' gauges, within those of the ranges that were long enough to have any.
+    pub metrics: Vec<(Gauge, f64)>,
+    /// The directive, if it is an OpenACC region.
+    pub directive: Option<Directive>,
+}
+
+/// An OpenACC directive.
+#[derive(Clone, Debug)]
+pub struct Directive {
+    /// `compute`, `enter data`, `exit data`, `update` or `wait`.
+    pub kind: String,
+    /// Where it is.
+    pub frame: Frame,
+    /// The kernels that it launched.
+    pub kernels: Vec<String>,
 }
 
 /// An amount of GPU work.
@@ -188,17 +233,6 @@ impl WorkTotal {
         self.nanoseconds = self.nanoseconds.saturating_add(other.nanoseconds);
         self.has_untimed |= other.has_untimed;
     }
-}
-
-/// The allocations of one kind of memory.
-#[derive(Clone, Copy, Debug)]
-pub struct AllocationRow {
-    /// The kind.
-    pub memory: MemoryKind,
-    /// How many.
-    pub calls: u64,
-    /// Their total size, whether or not they were freed.
-    pub bytes: u64,
 }
 
 /// Launches of one kernel that were queued or running when their process ended.

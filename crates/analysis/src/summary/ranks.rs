@@ -55,9 +55,7 @@ impl Ranks {
         let tally = self.tallies.entry(work.process).or_default();
         tally.kernels += u64::from(matches!(work.detail, Detail::Kernel(_)));
         let Some(time) = work.time else { return };
-        let is_nccl = self.is_nccl.entry(work.name).or_insert_with(|| {
-            catalog.name(work.name).trim_start_matches("void ").starts_with("nccl")
-        });
+        let is_nccl = self.is_nccl.entry(work.name).or_insert_with(|| catalog.is_nccl(work.name));
         if *is_nccl { &mut tally.nccl } else { &mut tally.compute }.add(time, floor);
         tally.all.add(time, floor);
     }

@@ -90,7 +90,12 @@ mod tests {
                 Call { span: Span { start, end: start + 1 }, correlation: 7, ..Call::default() };
             join.add_call(
                 &call,
-                Origin { function: NameId(0), thread: 1, context: Context::default() },
+                Origin {
+                    function: NameId(0),
+                    thread: 1,
+                    context: Context::default(),
+                    stack: Default::default(),
+                },
             );
         }
         join.finish_calls();
@@ -99,6 +104,7 @@ mod tests {
             gpu: 0,
             stream: 0,
             graph: 0,
+            correlation: 7,
             time: None,
             unfinished: false,
             name: NameId(0),

@@ -7,9 +7,13 @@ mod replay;
 mod schedule;
 mod sorted;
 
-use warplight_format::{CallClass, CopyKind, Counter, Events, MemoryKind, Recording, Shape, Site};
+use warplight_format::{
+    CallClass, CopyKind, Counter, Events, Gauge, Language, MemoryKind, PagingKind, Recording,
+    Shape, Site, ThreadState, Turn,
+};
 
 use crate::catalog::{Catalog, Label, LabelId, NameId, ScopeId};
+use crate::stacks::StackId;
 pub(crate) use ranges::DEEPEST;
 pub(crate) use schedule::Schedule;
 
@@ -25,12 +29,25 @@ pub struct Input {
 pub struct Trace {
     pub(crate) inputs: Vec<Input>,
     pub(crate) schedule: Schedule,
+    /// Symbols that are in no input.
+    symbols: Events,
 }
 
 impl Trace {
     /// Puts the segments in order, which takes only their headers.
     pub fn new(inputs: Vec<Input>) -> Self {
-        Self { schedule: Schedule::new(&inputs), inputs }
+        Self { schedule: Schedule::new(&inputs), inputs, symbols: Events::default() }
+    }
+
+    /// Names native code that the recordings do not.
+    pub fn add_symbols(&mut self, symbols: Events) {
+        self.symbols = symbols;
+    }
+
+    /// The wall clock's time when the last segment from this boot was written, if any was.
+    pub fn last_written_in(&self, boot: u64) -> Option<u64> {
+        let stamps = self.schedule.steps.iter().map(|step| step.entry.header.stamp);
+        stamps.filter(|stamp| stamp.boot == boot).map(|stamp| stamp.clocks.wall).max()
     }
 }
 
@@ -83,6 +100,7 @@ pub(crate) struct Origin {
     pub(crate) function: NameId,
     pub(crate) thread: u32,
     pub(crate) context: Context,
+    pub(crate) stack: StackId,
 }
 
 /// A kernel, a copy or a memset.
@@ -92,6 +110,7 @@ pub(crate) struct GpuWork {
     pub(crate) gpu: usize,
     pub(crate) stream: u32,
     pub(crate) graph: u32,
+    pub(crate) correlation: u64,
     pub(crate) time: Option<Interval>,
     pub(crate) unfinished: bool,
     pub(crate) name: NameId,
@@ -112,15 +131,66 @@ pub(crate) struct HostEvent {
     pub(crate) time: Option<Interval>,
     /// For a range, this includes itself.
     pub(crate) context: Context,
+    pub(crate) stack: StackId,
     pub(crate) what: Host,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Host {
-    Call { function: NameId, class: CallClass, result: u32 },
+    /// `cost` is what taking its stack added.
+    Call {
+        function: NameId,
+        class: CallClass,
+        result: u32,
+        thread: u32,
+        correlation: u64,
+        cost: u32,
+    },
     Range(LabelId),
     Mark(LabelId),
-    Allocation { memory: MemoryKind, bytes: u64 },
+    Allocation {
+        memory: MemoryKind,
+        address: u64,
+        bytes: u64,
+        released: bool,
+    },
+    Paging {
+        kind: PagingKind,
+        address: u64,
+        bytes: u64,
+    },
+    /// Its process is the launcher that took it.
+    Sample(Sample),
+    Overhead,
+    Turn(Turn),
+    /// The writer began.
+    Start,
+    /// A launcher saw its program end.
+    End,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sample {
+    pub(crate) pid: u32,
+    pub(crate) thread: u32,
+    pub(crate) language: Language,
+    pub(crate) state: ThreadState,
+    microseconds: u32,
+}
+
+impl Sample {
+    /// The time that it stands for.
+    pub(crate) fn weight(&self) -> u64 {
+        u64::from(self.microseconds) * 1000
+    }
+}
+
+/// A value that NVML gave.
+pub(crate) struct Reading<'a> {
+    pub(crate) time: u64,
+    pub(crate) uuid: &'a str,
+    pub(crate) gauge: Gauge,
+    pub(crate) value: u32,
 }
 
 /// Launches that an inspection counted, or one that it measured.
@@ -152,6 +222,7 @@ pub(crate) trait Observer {
     fn work(&mut self, catalog: &Catalog, work: &GpuWork);
     fn host(&mut self, catalog: &Catalog, event: &HostEvent);
     fn inspection(&mut self, _: &Catalog, _: &Inspection<'_>) {}
+    fn reading(&mut self, _: &Reading<'_>) {}
     /// No work that is still to come starts before `time`. Returns whether to go on.
     fn advance(&mut self, catalog: &Catalog, time: u64) -> bool;
 }

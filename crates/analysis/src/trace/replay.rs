@@ -1,16 +1,19 @@
 //! Reading the segments in order, and telling an observer what happened.
 
 use rustc_hash::FxHashMap;
-use warplight_format::{Action, Bounds, CallClass, Events, Progress, Role, Span, Work};
+use warplight_format::{Action, Bounds, CallClass, Decoder, Events, Progress, Role, Span, Work};
 
 use super::join::Join;
 use super::ranges::{Range, Ranges};
 use super::schedule::Step;
+use super::sorted::Sorted;
 use super::{
-    Context, Detail, GpuWork, Host, HostEvent, Inspection, Interval, Observer, Origin, Trace,
+    Context, Detail, GpuWork, Host, HostEvent, Inspection, Interval, Observer, Origin, Reading,
+    Sample, Trace,
 };
 use crate::catalog::{Catalog, Label, NameId, ScopeId};
 use crate::problems::Evidence;
+use crate::stacks::{SegmentStacks, StackId};
 
 const CONTEXT_WAITS: [&str; 2] = ["cudaDeviceSynchronize", "cuCtxSynchronize"];
 
@@ -19,6 +22,9 @@ const CONTEXT_WAITS: [&str; 2] = ["cudaDeviceSynchronize", "cuCtxSynchronize"];
 struct Memory {
     ranges: Ranges,
     join: Join,
+    /// By correlation, the stacks of calls that may still come, and what each cost to take.
+    callers: Sorted<(StackId, u32)>,
+    has_callers: bool,
     latest: u64,
     lost_a_segment: bool,
     /// The correlation of the last wait for a whole context that succeeded.
@@ -43,6 +49,7 @@ impl Trace {
     /// Feeds `observer`, and gives what its events referred to and what was found amiss.
     pub(crate) fn replay<O: Observer>(&self, observer: &mut O) -> (Catalog, Evidence) {
         let mut catalog = Catalog::new(self.schedule.writers.iter().map(|writer| writer.pid));
+        self.learn_symbols(&mut catalog);
         let mut evidence = Evidence::default();
         let nothing = Events::default();
         let mut live = FxHashMap::<usize, Memory>::default();
@@ -69,10 +76,12 @@ impl Trace {
             }
 
             let ahead = step.ahead.unwrap_or(Bounds::EMPTY);
+            let events = read.unwrap_or(&nothing);
             let mut segment = Segment {
                 step,
                 ahead,
-                events: read.unwrap_or(&nothing),
+                events,
+                stacks: catalog.stacks.adopt(step.input, events),
                 memory,
                 catalog: &mut catalog,
                 observer,
@@ -98,6 +107,20 @@ impl Trace {
         catalog.apply_aliases();
         (catalog, evidence)
     }
+
+    /// Symbols are written after the run, each lot by a writer that has no other segment.
+    fn learn_symbols(&self, catalog: &mut Catalog) {
+        let (mut decoder, mut events) = (Decoder::default(), Events::default());
+        for Step { input, entry, .. } in &self.schedule.steps {
+            let is_alone = entry.header.stamp.sequence == 0 && entry.header.stamp.last;
+            if is_alone
+                && self.inputs[*input].recording.read(entry, &mut decoder, &mut events).is_ok()
+            {
+                catalog.stacks.names.learn(*input, &events);
+            }
+        }
+        catalog.stacks.names.learn(usize::MAX, &self.symbols);
+    }
 }
 
 /// One segment being replayed.
@@ -105,6 +128,7 @@ struct Segment<'a, O> {
     step: &'a Step,
     ahead: Bounds,
     events: &'a Events,
+    stacks: SegmentStacks,
     memory: &'a mut Memory,
     catalog: &'a mut Catalog,
     observer: &'a mut O,
@@ -120,9 +144,11 @@ impl<O: Observer> Segment<'_, O> {
         self.calls();
         self.allocations();
         self.gpu_work();
+        self.samples();
 
         let Self { step, ahead, memory, catalog, observer, .. } = self;
         memory.join.settle(ahead, |work| observer.work(catalog, work));
+        memory.callers.forget_before(ahead.lowest_call);
         memory.ranges.forget_before(ahead.earliest);
         let stamp = step.entry.header.stamp;
         memory.latest = memory.latest.max(step.clock.time(stamp.clocks.events));
@@ -156,6 +182,42 @@ impl<O: Observer> Segment<'_, O> {
         for device in &self.events.devices {
             self.catalog.describe_gpu(self.step.writer, device);
         }
+        let Events { processes, switches, exits, .. } = self.events;
+        let moments = (processes.iter().map(|it| (it.time, Host::Start)))
+            .chain(switches.iter().map(|it| (it.time, Host::Turn(it.turn))))
+            .chain(exits.iter().map(|it| (it.time, Host::End)));
+        moments.for_each(|(time, what)| self.moment(time, StackId::default(), what));
+    }
+
+    fn samples(&mut self) {
+        let (events, clock) = (self.events, self.step.clock);
+        for &warplight_format::Sample { time, pid, thread, language, state, weight, stack } in
+            &events.samples
+        {
+            let sample = Sample { pid, thread, language, state, microseconds: weight };
+            self.moment(time, self.stacks.get(stack), Host::Sample(sample));
+        }
+        for &warplight_format::Reading { time, gpu, gauge, value } in &events.readings {
+            self.observer.reading(&Reading {
+                time: clock.time(time),
+                uuid: &events.strings[gpu],
+                gauge,
+                value,
+            });
+        }
+        let spans = (events.pagings.iter())
+            .map(|it| {
+                (it.span, Host::Paging { kind: it.kind, address: it.address, bytes: it.bytes })
+            })
+            .chain(events.overheads.iter().map(|it| (it.span, Host::Overhead)));
+        spans.for_each(|(span, what)| {
+            self.host(clock.interval(span), Context::default(), StackId::default(), what)
+        });
+    }
+
+    fn moment(&mut self, time: u64, stack: StackId, what: Host) {
+        let time = self.step.clock.time(time);
+        self.host(Some(Interval { start: time, end: time }), Context::default(), stack, what);
     }
 
     fn annotations(&mut self) {
@@ -168,14 +230,25 @@ impl<O: Observer> Segment<'_, O> {
         let mut labels = FxHashMap::default();
         for annotation in &events.annotations {
             let (domain, text) = (annotation.domain, annotation.text);
-            let label = *labels.entry((domain, text)).or_insert_with(|| {
+            let label = *labels.entry((domain, text, annotation.place)).or_insert_with(|| {
+                if annotation.place != 0 {
+                    return self.catalog.intern_directive(
+                        &events.strings[text],
+                        self.stacks.get(annotation.place),
+                    );
+                }
                 let is_sought = |label: &Label| self.observer.seeks(label);
                 self.catalog.intern_label(&events.strings[domain], &events.strings[text], is_sought)
             });
             let now = self.step.clock.time(annotation.time);
             if annotation.action == Action::MARK {
                 let context = self.memory.ranges.context(annotation.thread, annotation.time);
-                self.host(Some(Interval { start: now, end: now }), context, Host::Mark(label));
+                self.host(
+                    Some(Interval { start: now, end: now }),
+                    context,
+                    StackId::default(),
+                    Host::Mark(label),
+                );
             } else if let Some(range) =
                 self.memory.ranges.apply(annotation, label, now, self.catalog)
             {
@@ -188,6 +261,13 @@ impl<O: Observer> Segment<'_, O> {
         let functions: Vec<_> = (self.events.functions.iter())
             .map(|it| (self.catalog.intern(&it.name), it.class, CONTEXT_WAITS.contains(&&*it.name)))
             .collect();
+        for caller in &self.events.callers {
+            self.memory
+                .callers
+                .push(caller.correlation, (self.stacks.get(caller.stack), caller.cost));
+            self.memory.has_callers = true;
+        }
+        self.memory.callers.sort();
         let joining = self.is_joining();
         for call in &self.events.calls {
             let (function, class, waits_for_all) = functions[call.function as usize];
@@ -197,29 +277,39 @@ impl<O: Observer> Segment<'_, O> {
             // The middle of the call, since the clocks that stamp it and NVTX may differ a little.
             let context =
                 self.memory.ranges.context(call.thread, call.span.start.midpoint(call.span.end));
+            let warplight_format::Call { correlation, thread, result, .. } = *call;
+            let caller =
+                self.memory.has_callers.then(|| self.memory.callers.floor(correlation)).flatten();
+            let (stack, cost) =
+                caller.filter(|it| it.0 == correlation).map(|it| it.1).unwrap_or_default();
             if joining && class != CallClass::SYNC {
-                self.memory.join.add_call(call, Origin { function, thread: call.thread, context });
+                self.memory.join.add_call(call, Origin { function, thread, context, stack });
             }
-            self.host(
-                self.step.clock.interval(call.span),
-                context,
-                Host::Call { function, class, result: call.result },
-            );
+            let what = Host::Call { function, class, result, thread, correlation, cost };
+            self.host(self.step.clock.interval(call.span), context, stack, what);
         }
         self.memory.join.finish_calls();
     }
 
     fn allocations(&mut self) {
-        for allocation in self.events.allocations.iter().filter(|allocation| !allocation.released) {
-            let time =
-                self.step.clock.interval(Span { start: allocation.time, end: allocation.time });
-            let context =
-                self.memory.join.origin(allocation.correlation).map(|origin| origin.context);
-            self.host(
-                time,
-                context.unwrap_or_default(),
-                Host::Allocation { memory: allocation.memory, bytes: allocation.bytes },
-            );
+        for &warplight_format::Allocation {
+            time,
+            correlation,
+            released,
+            memory,
+            address,
+            bytes,
+            ..
+        } in &self.events.allocations
+        {
+            let time = self.step.clock.interval(Span { start: time, end: time });
+            let (context, stack) = self
+                .memory
+                .join
+                .origin(correlation)
+                .map(|it| (it.context, it.stack))
+                .unwrap_or_default();
+            self.host(time, context, stack, Host::Allocation { memory, address, bytes, released });
         }
     }
 
@@ -266,6 +356,7 @@ impl<O: Observer> Segment<'_, O> {
             gpu: self.gpu(recorded.device),
             stream: recorded.stream,
             graph: recorded.graph,
+            correlation: recorded.correlation,
             time: self.step.clock.interval(recorded.span),
             unfinished: self.memory.was_in_flight(recorded),
             name,
@@ -289,15 +380,17 @@ impl<O: Observer> Segment<'_, O> {
     }
 
     #[inline(always)]
-    fn host(&mut self, time: Option<Interval>, context: Context, what: Host) {
-        self.observer
-            .host(self.catalog, &HostEvent { process: self.step.writer, time, context, what });
+    fn host(&mut self, time: Option<Interval>, context: Context, stack: StackId, what: Host) {
+        self.observer.host(
+            self.catalog,
+            &HostEvent { process: self.step.writer, time, context, stack, what },
+        );
     }
 
     /// A range is recorded no later than the calls under it, so until the first there is no
     /// context to find.
     fn is_joining(&self) -> bool {
-        O::NEEDS_ORIGINS || self.memory.ranges.ever_used
+        O::NEEDS_ORIGINS || self.memory.ranges.ever_used || self.memory.has_callers
     }
 }
 
@@ -309,5 +402,5 @@ fn take_while<'a, T>(rows: &mut &'a [T], belongs: impl Fn(&T) -> bool) -> &'a [T
 fn range_event(process: usize, range: &Range, end: u64) -> HostEvent {
     let time = Some(Interval { start: range.start, end: end.max(range.start) });
     let context = Context { own: range.scope, inferred: ScopeId::NONE };
-    HostEvent { process, time, context, what: Host::Range(range.label) }
+    HostEvent { process, time, context, stack: StackId::default(), what: Host::Range(range.label) }
 }

@@ -17,6 +17,14 @@ pub struct CallbackData {
     pub context: usize,
 }
 
+/// More of it, which the Sanitizer API's struct lacks.
+#[repr(C)]
+pub struct CorrelatedData {
+    pub data: CallbackData,
+    _for_the_subscriber: [usize; 2],
+    pub correlation: u32,
+}
+
 /// A `CUpti_ResourceData`.
 #[repr(C)]
 pub struct Resource {

@@ -15,7 +15,7 @@ use std::ptr;
 use crate::library::{Library, LoadError, c_str, call, functions};
 use callback::CallbackData;
 pub use guests::watch_for_guests;
-use record::{ClusteredKernel, Kind, Record};
+use record::{ClusteredKernel, Kind, PagingConfig, Record};
 pub use result::{Error, RESULTS, result_name};
 
 /// CUPTI asks for an empty buffer: its address, its size, and a limit on records or 0.
@@ -44,6 +44,7 @@ functions! {
     fn cuptiActivityGetNumDroppedRecords(*mut c_void, u32, *mut usize);
     optional fn cuptiActivityEnableRuntimeApi(u32, u8);
     optional fn cuptiActivityEnableDriverApi(u32, u8);
+    optional fn cuptiActivityConfigureUnifiedMemoryCounter(*const PagingConfig, u32);
     optional fn cuptiGetStreamIdEx(*mut c_void, *mut c_void, u8, *mut u32);
     optional fn cuptiGetContextId(*mut c_void, *mut u32);
 }
@@ -222,6 +223,23 @@ impl Cupti {
         enable.is_some_and(|enable| unsafe { enable(id, on.into()) } == 0)
     }
 
+    /// Starts recording these counters of unified memory. It needs a context.
+    pub fn follow_paging<const N: usize>(&self, counters: [u32; N]) -> Result<(), Error> {
+        let configs = counters.map(|counter| PagingConfig {
+            scope: PagingConfig::ALL_DEVICES,
+            counter,
+            device: 0,
+            is_on: 1,
+        });
+        if let Some(configure) = self.functions.cuptiActivityConfigureUnifiedMemoryCounter {
+            // SAFETY: the pointer is to a local of that length.
+            if let code @ 1.. = unsafe { configure(configs.as_ptr(), N as u32) } {
+                return Err(Error { function: "cuptiActivityConfigureUnifiedMemoryCounter", code });
+            }
+        }
+        self.switch(Kind::UNIFIED_MEMORY, true)
+    }
+
     /// Has buffers returned before this call ends. Never call it from a buffer callback.
     pub fn flush(&self, flush: Flush) -> Result<(), Error> {
         // SAFETY: it takes no pointer.
@@ -286,6 +304,7 @@ impl Cupti {
                 Kind::DRIVER => Record::Call(Api::Driver, &*record.cast()),
                 Kind::RUNTIME => Record::Call(Api::Runtime, &*record.cast()),
                 Kind::MEMORY2 => Record::Memory(&*record.cast()),
+                Kind::UNIFIED_MEMORY => Record::Paging(&*record.cast()),
                 Kind::DEVICE => Record::Device(&*record.cast()),
                 _ => Record::Other,
             };

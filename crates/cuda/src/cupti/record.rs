@@ -21,6 +21,7 @@ impl Kind {
     pub const DEVICE: Self = Self(8);
     pub const CONCURRENT_KERNEL: Self = Self(10);
     pub const MEMCPY2: Self = Self(22);
+    pub const UNIFIED_MEMORY: Self = Self(25);
     pub const MEMORY2: Self = Self(49);
 }
 
@@ -33,6 +34,7 @@ pub enum Record<'a> {
     Memset(&'a Memset),
     Call(super::Api, &'a Call),
     Memory(&'a Memory),
+    Paging(&'a Paging),
     Device(&'a Device),
     Other,
 }
@@ -75,8 +77,11 @@ impl Record<'_> {
             Self::Memset(it) => work(it.start, it.end, it.correlation),
             Self::Call(_, call) => on_host(call.start, call.end),
             Self::Memory(memory) => on_host(memory.time, memory.time),
+            Self::Paging(it) if !was_marked && (1..=cutoff).contains(&it.start) => {
+                Ripeness::Complete
+            }
             Self::Device(_) if !was_marked => Ripeness::Complete,
-            Self::Device(_) | Self::Other => Ripeness::Open,
+            Self::Paging(_) | Self::Device(_) | Self::Other => Ripeness::Open,
         }
     }
 }
@@ -221,6 +226,30 @@ pub struct Memory {
 impl Memory {
     /// The `operation` that frees.
     pub const RELEASE: u32 = 2;
+}
+
+#[repr(C)]
+pub struct Paging {
+    _kind: u32,
+    pub counter: u32,
+    pub value: u64,
+    pub start: u64,
+    pub end: u64,
+    pub address: u64,
+}
+
+/// A `CUpti_ActivityUnifiedMemoryCounterConfig`.
+#[repr(C)]
+pub struct PagingConfig {
+    pub scope: u32,
+    pub counter: u32,
+    pub device: u32,
+    pub is_on: u32,
+}
+
+impl PagingConfig {
+    /// The `scope` of all the process's GPUs.
+    pub const ALL_DEVICES: u32 = 2;
 }
 
 #[repr(C)]

@@ -16,7 +16,7 @@ const WARNING: Signs = &[
 
 pub(super) const RULE: Rule = Rule {
     id: "perf-event-restricted",
-    cause: "The CPU cannot be sampled, because perf events are restricted. Tracing the GPU is not affected.",
+    cause: "Running native code cannot be sampled, because perf events are restricted. Tracing the GPU is not affected, and `warplight --cpu` still gives Python's stacks and blocked threads.",
     who: Who::Administrator,
     cost: Cost::CpuSampling,
     fix: "Lower kernel.perf_event_paranoid to 2, or tell nsys not to sample, with `--sample=none --cpuctxsw=none`.",

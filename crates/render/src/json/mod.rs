@@ -3,6 +3,7 @@
 mod checkup;
 mod inspection;
 mod live;
+mod waiting;
 
 use std::io::{self, Write};
 
@@ -67,10 +68,10 @@ pub fn summary(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
         out,
         "allocations",
         &summary.allocations,
-        |row| json!({ "memory": row.memory.name(), "calls": row.calls, "bytes": row.bytes }),
+        |row| json!({ "memory": row.memory.name(), "calls": row.calls, "bytes": row.bytes, "peak_bytes": row.peak, "leaked_bytes": row.leaked }),
     )?;
     rows(out, "unfinished", &summary.unfinished, unfinished)?;
-    Array::open(out, "findings")?.close(out)?;
+    waiting::write(out, summary)?;
     writeln!(out, "\n}}")
 }
 
@@ -257,6 +258,7 @@ fn gpu(usage: &GpuUse) -> Value {
         "busy_ns": usage.busy,
         "first_ns": usage.extent.start,
         "last_ns": usage.extent.end,
+        "device_metrics": usage.metrics.as_ref().map(waiting::metrics),
     })
 }
 
@@ -268,6 +270,7 @@ fn range(row: &RangeRow) -> Value {
         "kernel_calls": row.work.kernels,
         "inferred_gpu_ns": row.inferred.time(),
         "inferred_kernel_calls": row.inferred.kernels,
+        "device_metrics": waiting::means(&row.metrics),
     });
     timed(fields, &row.timing)
 }

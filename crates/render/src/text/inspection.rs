@@ -16,7 +16,7 @@ use crate::units::{bytes, count, counted, duration, percent, throughput};
 const KERNELS: usize = 10;
 
 pub(super) fn write(out: &mut impl Write, inspected: &Inspected, layout: Layout) -> io::Result<()> {
-    let Layout { width, rows, full_names } = layout;
+    let Layout { width, rows, full_names, .. } = layout;
     let is_all = rows == Some(usize::MAX);
     let how = match inspected.method.name() {
         "launch" => "from their launches alone".to_owned(),

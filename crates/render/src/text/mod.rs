@@ -1,6 +1,7 @@
 //! Reports for a terminal. They hold ANSI styles, which the caller strips where they are unwanted.
 
 mod checkup;
+mod device;
 mod inspection;
 mod listing;
 mod live;
@@ -8,8 +9,10 @@ mod overview;
 mod plan;
 mod problems;
 mod ranks;
+mod stacks;
 mod table;
 mod tables;
+mod waiting;
 
 use std::io::{self, Write};
 
@@ -41,12 +44,30 @@ pub struct Layout {
     pub rows: Option<usize>,
     /// Whether kernels keep their whole names, however long.
     pub full_names: bool,
+    /// How the CPU's samples are arranged.
+    pub cpu_view: CpuView,
 }
 
-/// Writes the problems, how busy the GPUs were, and the tables.
+/// An arrangement of the CPU's samples.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum CpuView {
+    /// By function.
+    #[default]
+    Flat,
+    /// From callers to what they called.
+    TopDown,
+    /// From functions to their callers.
+    BottomUp,
+}
+
+/// Writes the problems, how busy the GPUs were, the tables and the findings.
 pub fn summary(out: &mut impl Write, summary: &Summary, layout: Layout) -> io::Result<()> {
     problems(out, &summary.problems, layout.width)?;
-    if summary.has_no_gpu_work() && summary.calls.is_empty() && summary.ranges.is_empty() {
+    if summary.has_no_gpu_work()
+        && summary.calls.is_empty()
+        && summary.ranges.is_empty()
+        && summary.cpu.is_none()
+    {
         return Ok(());
     }
     if let Some(inspected) = &summary.inspected {
@@ -58,5 +79,14 @@ pub fn summary(out: &mut impl Write, summary: &Summary, layout: Layout) -> io::R
     }
     overview::write(out, summary, layout.width)?;
     ranks::write(out, &summary.ranks, layout)?;
-    tables::write(out, summary, layout)
+    tables::write(out, summary, layout)?;
+    stacks::launches(out, &summary.launched_by, layout)?;
+    device::leaks(out, summary, layout)?;
+    summary.cpu.iter().try_for_each(|cpu| stacks::cpu(out, cpu, layout))?;
+    device::gauges(out, summary, layout)?;
+    summary
+        .waiting
+        .iter()
+        .try_for_each(|it| waiting::split(out, it, summary.gpus.len(), layout))?;
+    waiting::findings(out, &summary.findings, layout.width)
 }

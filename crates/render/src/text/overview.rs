@@ -30,7 +30,9 @@ pub(super) fn write(out: &mut impl Write, summary: &Summary, width: usize) -> io
     .chain(
         summary.gpus.iter().filter(|_| summary.gpus.len() <= gpus).map(|it| gpu(it, &summary.gpus)),
     )
-    .chain(host(summary));
+    .chain(host(summary))
+    .chain(allocations(summary))
+    .chain(super::device::paging(&summary.paging));
     lines.flat_map(|line| wrap(&line, width)).try_for_each(|line| writeln!(out, "{line}"))
 }
 
@@ -84,14 +86,33 @@ fn host(summary: &Summary) -> Option<String> {
     let waits = (syncs > 0).then(|| {
         format!("{} in {}", duration(waited), counted(syncs, "synchronisation", "synchronisations"))
     });
+    let marks: u64 = summary.marks.iter().map(|(_, count)| count).sum();
+    let marked = (marks > 0).then(|| counted(marks, "NVTX mark", "NVTX marks"));
+    let parts: Vec<_> = [waits, marked].into_iter().flatten().collect();
+    (!parts.is_empty()).then(|| format!("Host: {}", parts.join("; ")))
+}
+
+fn allocations(summary: &Summary) -> Option<String> {
     let sizes: Vec<_> = summary
         .allocations
         .iter()
-        .map(|row| format!("{} {}", bytes(row.bytes), row.memory.name()))
+        .map(|row| {
+            let peak = row
+                .peak
+                .map(bytes)
+                .filter(|peak| *peak != bytes(row.bytes))
+                .map(|it| format!("peak {it}"));
+            let leaked = row.leaked.filter(|&it| it > 0).map(|it| {
+                if it == row.bytes {
+                    "never freed".to_owned()
+                } else {
+                    format!("{} never freed", bytes(it))
+                }
+            });
+            let remarks = peak.into_iter().chain(leaked).collect::<Vec<_>>().join(", ");
+            let remarks = if remarks.is_empty() { remarks } else { format!(" ({remarks})") };
+            format!("{} {}{remarks}", bytes(row.bytes), row.memory.name())
+        })
         .collect();
-    let allocated = (!sizes.is_empty()).then(|| format!("allocated {}", sizes.join(", ")));
-    let marks: u64 = summary.marks.iter().map(|(_, count)| count).sum();
-    let marked = (marks > 0).then(|| counted(marks, "NVTX mark", "NVTX marks"));
-    let parts: Vec<_> = [waits, allocated, marked].into_iter().flatten().collect();
-    (!parts.is_empty()).then(|| format!("Host: {}", parts.join("; ")))
+    (!sizes.is_empty()).then(|| format!("Allocated: {}", sizes.join(", ")))
 }

@@ -1,4 +1,4 @@
-//! The tables of kernels, copies, API calls and ranges.
+//! The tables of kernels, copies, API calls, ranges and OpenACC's regions.
 
 use std::io::{self, Write};
 
@@ -10,6 +10,7 @@ use super::{DIM, Layout};
 use crate::escape::{fit, printable, wrap};
 use crate::names::shorten;
 use crate::units::{UNAVAILABLE, bytes, count, counted, duration, throughput};
+use crate::waiting::frame;
 
 /// With these many rows the summary is about 40 lines long at most.
 const KERNELS: usize = 10;
@@ -20,7 +21,7 @@ const RANGES: usize = 5;
 const ROOMY: usize = 96;
 
 pub(super) fn write(out: &mut impl Write, summary: &Summary, layout: Layout) -> io::Result<()> {
-    let Layout { width, rows, full_names } = layout;
+    let Layout { width, rows, full_names, .. } = layout;
     let mut kernels = Table::new(&[], &summary.kernels, rows.unwrap_or(KERNELS), |row| {
         shared_cells(row.share, &row.timing)
     });
@@ -33,11 +34,15 @@ pub(super) fn write(out: &mut impl Write, summary: &Summary, layout: Layout) -> 
         shared_cells(row.share, &row.timing)
     });
     let extra = &["GPU time", "Kernels"][..if width < ROOMY { 1 } else { 2 }];
-    let mut ranges = Table::new(extra, &summary.ranges, rows.unwrap_or(RANGES), |row| {
+    let cells = |row: &&RangeRow| {
         let time = row.work.time().map_or(UNAVAILABLE.to_owned(), duration);
         [shared_cells(row.share, &row.timing), vec![time, count(row.work.kernels)]].concat()
-    });
-    Table::align(&mut [&mut kernels, &mut transfers, &mut calls, &mut ranges]);
+    };
+    let (directed, named): (Vec<_>, Vec<_>) =
+        summary.ranges.iter().partition(|row| row.directive.is_some());
+    let mut ranges = Table::new(extra, &named, rows.unwrap_or(RANGES), cells);
+    let mut regions = Table::new(&extra[..1], &directed, rows.unwrap_or(KERNELS), cells);
+    Table::align(&mut [&mut kernels, &mut transfers, &mut calls, &mut ranges, &mut regions]);
     let room = |table: &Table| if full_names { usize::MAX } else { table.room(width) };
 
     let names: Vec<_> = summary.kernels.iter().map(|row| row.name.as_str()).collect();
@@ -71,11 +76,19 @@ pub(super) fn write(out: &mut impl Write, summary: &Summary, layout: Layout) -> 
     });
     calls.write(out, "API call", names, width)?;
 
-    let names = summary
-        .ranges
-        .iter()
-        .map(|row| noted(&row.label.to_string(), inference(row), room(&ranges)));
+    let names =
+        named.iter().map(|row| noted(&row.label.to_string(), inference(row), room(&ranges)));
     ranges.write(out, "NVTX range", names, width)?;
+
+    let names = directed.iter().filter_map(|row| row.directive.as_ref()).map(|it| {
+        let name = format!(
+            "{} {}",
+            it.kind,
+            frame(&it.frame, room(&regions).saturating_sub(it.kind.len() + 1))
+        );
+        fit(&printable(&name), room(&regions))
+    });
+    regions.write(out, "OpenACC region", names, width)?;
 
     footnotes(summary)
         .iter()

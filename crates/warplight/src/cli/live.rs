@@ -80,6 +80,9 @@ pub(crate) struct Env {
     /// Which runtime and driver calls to record
     #[arg(long, value_name = "WHICH", value_enum, default_value_t = Api::Main)]
     pub(crate) api: Api,
+    /// Record the Python or native lines that launch, copy, allocate and wait
+    #[arg(long)]
+    pub(crate) stacks: bool,
     /// Use this CUPTI, unless the program has loaded its own
     #[arg(long, value_name = "PATH")]
     pub(crate) cupti: Option<PathBuf>,

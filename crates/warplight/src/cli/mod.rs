@@ -13,7 +13,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use regex_lite::Regex;
 use warplight_analysis::Filter;
 use warplight_format::ApiScope;
-use warplight_render::text::Layout;
+use warplight_render::text::{CpuView, Layout};
 
 use crate::failure::{BAD_INPUT, CANNOT_PROFILE, Failure, Outcome};
 use crate::terminal;
@@ -30,7 +30,7 @@ const RESERVED: &[&str] = &["view", "export", "diff", "nvprof", "pgprof"];
     version,
     max_term_width = 100,
     override_usage = "warplight [OPTIONS] PROGRAM [ARGUMENT]...\n       warplight <COMMAND>",
-    after_help = "Examples:\n  warplight ./app\n  warplight python train.py\n  warplight report train.warp --range backward\n  warplight doctor\n  warplight explain ncu.log\n\nFor the options of a run, see `warplight run --help`."
+    after_help = "Examples:\n  warplight ./app\n  warplight python train.py\n  warplight --cpu --stacks python train.py\n  warplight report train.warp --range backward\n  warplight doctor\n  warplight explain ncu.log\n\nFor the options of a run, see `warplight run --help`."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -86,7 +86,33 @@ pub(crate) struct Run {
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     pub(crate) command: Vec<OsString>,
     #[command(flatten)]
+    pub(crate) extras: Extras,
+    #[command(flatten)]
     pub(crate) when: When,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "What else to record")]
+pub(crate) struct Extras {
+    /// Sample every thread's native and Python stacks, running or blocked
+    #[arg(long)]
+    pub(crate) cpu: bool,
+    /// Take this many samples a second, from 1 to 1000 [default: 100]
+    #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub(crate) cpu_rate: Option<u32>,
+    /// Record the Python or native lines that launch, copy, allocate and wait
+    #[arg(long)]
+    pub(crate) stacks: bool,
+    /// Do not read the GPUs' utilisation, power and clocks
+    #[arg(long)]
+    pub(crate) no_device_metrics: bool,
+}
+
+impl Extras {
+    /// How often to sample the CPU, if at all.
+    pub(crate) fn rate(&self) -> Option<u32> {
+        self.cpu_rate.or(self.cpu.then_some(100))
+    }
 }
 
 #[derive(Args)]
@@ -142,12 +168,27 @@ pub(crate) struct Looks {
     /// Show names whole, however long
     #[arg(long)]
     full_names: bool,
+    /// How to arrange the samples of --cpu
+    #[arg(long, value_name = "VIEW", value_enum, default_value_t = View::Flat)]
+    cpu_view: View,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum View {
+    Flat,
+    TopDown,
+    BottomUp,
 }
 
 impl Looks {
     pub(crate) fn layout(&self, stream: impl AsFd) -> Layout {
         let rows = if self.all { Some(usize::MAX) } else { self.top.map(|rows| rows as usize) };
-        Layout { width: terminal::width(stream), rows, full_names: self.full_names }
+        let cpu_view = match self.cpu_view {
+            View::Flat => CpuView::Flat,
+            View::TopDown => CpuView::TopDown,
+            View::BottomUp => CpuView::BottomUp,
+        };
+        Layout { width: terminal::width(stream), rows, full_names: self.full_names, cpu_view }
     }
 }
 

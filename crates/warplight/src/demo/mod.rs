@@ -51,7 +51,7 @@ pub(crate) fn command(arguments: &Demo) -> Outcome {
         None,
         &[program.into(), "__demo-workload".into()],
         &["warplight-demo".into()],
-        run::Pass::default(),
+        run::Pass { reads_gpus: true, ..run::Pass::default() },
     )?;
     show(&profile.summary, Some(&profile))?;
     Ok(launch::exit_as(profile.status))

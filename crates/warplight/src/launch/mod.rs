@@ -33,6 +33,10 @@ pub(crate) fn start(command: &mut Command) -> Outcome<Running> {
 }
 
 impl Running {
+    pub(crate) fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Waits for the program to end, and passes on to it the signals sent to us. Meanwhile `watch`
     /// is called about once a second, for as long as it returns true.
     pub(crate) fn wait(&mut self, mut watch: impl FnMut() -> bool) -> Outcome<ExitStatus> {

@@ -11,7 +11,7 @@ use warplight_render::{json, text};
 use super::Run;
 use crate::cli::{Ctl, Order};
 use crate::failure::{BAD_INPUT, BLOCKED, Failure, Outcome, reason};
-use crate::{recordings, terminal};
+use crate::{recordings, symbols, terminal};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 
@@ -32,8 +32,8 @@ pub(crate) fn command(arguments: &Ctl) -> Outcome {
 
     if arguments.order == Order::Dump {
         let live: Vec<_> = run.members().iter().map(|member| member.pid).collect();
-        let mut summary =
-            Trace::new(recordings::open_all(&[run.recording])?).summarise(&Filter::default());
+        let mut trace = Trace::new(recordings::open_all(&[run.recording])?);
+        let (mut summary, _) = symbols::summarise(&mut trace, &Filter::default());
         summary.know_to_be_live(&live);
         let layout = arguments.looks.layout(io::stdout());
         return terminal::to_stdout(!arguments.json, |out| {

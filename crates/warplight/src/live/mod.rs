@@ -35,9 +35,8 @@ impl Run {
 
     fn describe(&self) -> LiveRun {
         let members = self.members();
-        let first =
-            members.iter().min_by_key(|member| (member.duty != Duty::Launching, member.pid));
-        let agents = members.iter().filter(|member| member.duty != Duty::Launching);
+        let first = members.iter().min_by_key(|member| (!member.is_launcher, member.pid));
+        let agents = members.iter().filter(|member| !member.is_launcher);
         LiveRun {
             pid: first.map_or(0, |member| member.pid),
             state: match members.iter().map(|member| member.duty).max() {

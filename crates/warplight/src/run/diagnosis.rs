@@ -24,7 +24,13 @@ pub(super) fn after_run(
 ) -> Option<Diagnosis> {
     let run = facts(summary);
     // A launch that failed is reason enough for an idle GPU, and the summary leads with it.
-    if run.has_gpu_work || summary.has_failed_launches() || (run.started_cuda && !expects_work) {
+    // With `--cpu`, a program that never starts CUDA has its profile all the same.
+    let is_for_the_cpu = summary.cpu.is_some() && !run.started_cuda;
+    if run.has_gpu_work
+        || is_for_the_cpu
+        || summary.has_failed_launches()
+        || (run.started_cuda && !expects_work)
+    {
         return why_untraced(run);
     }
     let probe = Probe::new(Tree::live());

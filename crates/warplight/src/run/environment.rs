@@ -22,6 +22,7 @@ pub(crate) fn command(arguments: &Env) -> Outcome {
         output,
         api: arguments.api.into(),
         cupti,
+        stacks: arguments.stacks,
         schedule: (&arguments.when).into(),
         ..Settings::default()
     };

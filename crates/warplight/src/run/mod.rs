@@ -35,6 +35,9 @@ pub(crate) fn command(arguments: &Run) -> Outcome {
     let pass = Pass {
         schedule: (&arguments.when).into(),
         follows: !arguments.no_follow,
+        cpu_rate: arguments.extras.rate(),
+        stacks: arguments.extras.stacks,
+        reads_gpus: !arguments.extras.no_device_metrics,
         ..Pass::default()
     };
     profile(&arguments.capture, json.as_deref(), words, words, pass)?
@@ -93,7 +96,8 @@ impl Profile {
         }
         let elsewhere =
             if output.is_elsewhere { " (this folder cannot be written to)" } else { "" };
-        let gap = if self.summary.processes.is_empty() { "" } else { "\n" };
+        let gap =
+            if self.summary.processes.is_empty() && self.summary.cpu.is_none() { "" } else { "\n" };
         writeln!(
             out,
             "{gap}Saved{elsewhere}. For more: {note}warplight report {path} --all{note:#}"

@@ -89,6 +89,10 @@ impl Output {
 
     /// The summary of what has been recorded so far.
     pub(super) fn summarise(&self, filter: &Filter) -> Outcome<Summary> {
+        Ok(self.trace()?.summarise(filter))
+    }
+
+    pub(super) fn trace(&self) -> Outcome<Trace> {
         let name = self.shown.display().to_string();
         let recording =
             self.file.try_clone().map_err(OpenError::from).and_then(Recording::open).map_err(
@@ -101,8 +105,7 @@ impl Output {
                 },
             )?;
         let others = recordings::from_other_hosts(&self.path)?;
-        Ok(Trace::new([Input { name, recording }].into_iter().chain(others).collect())
-            .summarise(filter))
+        Ok(Trace::new([Input { name, recording }].into_iter().chain(others).collect()))
     }
 
     pub(super) fn length(&self) -> u64 {

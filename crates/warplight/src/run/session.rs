@@ -13,13 +13,18 @@ use warplight_format::{
     Clock, Control, Duty, Events, Exit, Incident, IncidentKind, Inspect, Process, Request, Role,
     Schedule, Settings, Writer, host_name,
 };
+use warplight_sampler::{Cpu, Plan, Samplers};
 
 use super::agent::Agent;
 use super::output::{self, Output};
 use super::{Profile, cupti, diagnosis};
 use crate::cli::Capture;
 use crate::failure::{Outcome, reason};
-use crate::{launch, terminal};
+use crate::launch::{self, Running};
+use crate::{symbols, terminal};
+
+/// The standard's list of libraries for an OpenACC runtime to load, separated by semicolons.
+const OPENACC_VARIABLE: &str = "ACC_PROFLIB";
 
 pub(crate) struct Session {
     agent: Agent,
@@ -37,6 +42,10 @@ pub(crate) struct Pass {
     pub(crate) schedule: Schedule,
     /// Whether to wait for the daemons that the program starts.
     pub(crate) follows: bool,
+    /// How many samples a second to take of each thread, if any.
+    pub(crate) cpu_rate: Option<u32>,
+    pub(crate) stacks: bool,
+    pub(crate) reads_gpus: bool,
 }
 
 impl Session {
@@ -81,15 +90,29 @@ impl Session {
             .map_err(|error| output::unwritable(&self.output.shown, &error))?;
 
         let mut program = Command::new(&command[0]);
-        self.settings.inspect = pass.inspect;
+        (self.settings.inspect, self.settings.stacks) = (pass.inspect, pass.stacks);
         self.settings.schedule = Schedule { epoch: Some(Clock::Monotonic.now()), ..pass.schedule };
         inject(program.args(&command[1..]), &self.agent, &self.settings);
         let control = self.settings.control.clone();
         let _ = control.as_ref().map(|control| control.join(&self.output.path, Duty::Launching, 0));
-        let status = self.attend(&mut program, pass.follows);
+        let plan = Plan {
+            cpu: pass.cpu_rate.map(Cpu::new),
+            reads_gpus: pass.reads_gpus,
+            schedule: self.settings.schedule.clone(),
+            control: control.clone(),
+        };
+        // With samples of the CPU, even a daemon that has yet to start CUDA is worth following.
+        let length = plan.cpu.is_none().then(|| self.output.length());
+        launch::adopt_orphans();
+        let status = launch::start(&mut program).and_then(|mut running| {
+            let samplers = Samplers::start(plan, running.pid(), writer);
+            let status = self.attend(&mut running, pass.follows, length);
+            let writer = samplers.finish();
+            Ok((status?, writer))
+        });
         let lost = control.as_ref().map_or(0, Control::lost);
         control.inspect(Control::leave);
-        let status = status?;
+        let (status, mut writer) = status?;
 
         let (code, signal) =
             (status.code().unwrap_or_default() as u32, status.signal().unwrap_or_default() as u32);
@@ -116,15 +139,19 @@ impl Session {
         Ok(status)
     }
 
-    fn attend(&mut self, program: &mut Command, follows: bool) -> Outcome<ExitStatus> {
-        let length = self.output.length();
-        launch::adopt_orphans();
-        let mut running = launch::start(program)?;
+    /// `length` is the recording's before the program started, if only an agent would add to it.
+    fn attend(
+        &mut self,
+        running: &mut Running,
+        follows: bool,
+        length: Option<u64>,
+    ) -> Outcome<ExitStatus> {
         self.output.keep();
         let status = running.wait(|| diagnosis::warn_if_untraced(&self.output))?;
         // A launcher of daemons has either left them recording, or ended before they started CUDA.
         let members = self.settings.control.iter().flat_map(Control::members);
-        let is_launcher = self.output.length() == length || members.count() > 1;
+        let is_launcher =
+            length.is_none_or(|length| self.output.length() == length) || members.count() > 1;
         self.is_wanted |= if follows && status.success() {
             running.follow(|count| {
                 let left = if count == 1 { "the process" } else { "the processes" };
@@ -165,7 +192,8 @@ impl Session {
         expects_work: bool,
     ) -> Outcome<Profile> {
         let Self { output, is_wanted, .. } = self;
-        let mut summary = output.summarise(filter)?;
+        let (mut summary, found) = symbols::summarise(&mut output.trace()?, filter);
+        symbols::save(&output.path, found);
         let expects_work = expects_work && !summary.was_paused() && output.job.is_none();
         if let Some(diagnosis) = diagnosis::after_run(&summary, command, expects_work) {
             // It goes into the recording, so that `report` gives the same reason on any machine.
@@ -180,7 +208,11 @@ impl Session {
                 Err(_) => summary.problems.insert(0, Problem::from(&verdict.diagnoses[0])),
             }
         }
-        if summary.processes.is_empty() && !is_wanted && output.job.is_none() {
+        if summary.processes.is_empty()
+            && summary.cpu.is_none()
+            && !is_wanted
+            && output.job.is_none()
+        {
             output.discard();
             return Ok(Profile { status, summary, saved: None });
         }
@@ -188,7 +220,7 @@ impl Session {
     }
 }
 
-/// Has the driver and NVTX load the agent into `program` and its children.
+/// Has the driver, NVTX and OpenACC load the agent into `program` and its children.
 pub(super) fn inject(program: &mut Command, agent: &Agent, settings: &Settings) {
     program.envs(variables(&agent.path(), settings));
 }
@@ -196,5 +228,14 @@ pub(super) fn inject(program: &mut Command, agent: &Agent, settings: &Settings) 
 pub(super) fn variables(agent: &Path, settings: &Settings) -> Vec<(&'static str, OsString)> {
     let injections =
         [driver::INJECTION_VARIABLE, nvtx::INJECTION_VARIABLE].map(|name| (name, agent.into()));
-    injections.into_iter().chain(settings.to_environment()).collect()
+    let mut libraries = std::env::var_os(OPENACC_VARIABLE).unwrap_or_default();
+    // An enclosing warplight's agent is this one, and a runtime would report to it twice.
+    if !libraries.to_string_lossy().split(';').any(|it| Path::new(it) == agent) {
+        libraries.extend([if libraries.is_empty() { "" } else { ";" }.as_ref(), agent.as_os_str()]);
+    }
+    injections
+        .into_iter()
+        .chain([(OPENACC_VARIABLE, libraries)])
+        .chain(settings.to_environment())
+        .collect()
 }

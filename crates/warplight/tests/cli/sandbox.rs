@@ -38,7 +38,9 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     build("driver.c", "libcuda.so.1", "-shared -Wl,-soname,libcuda.so.1");
     build("cupti.c", "new", "-shared -DAPI_VERSION=130001 -l:libcuda.so.1");
     build("cupti.c", "old", "-shared -DAPI_VERSION=14 -l:libcuda.so.1");
-    build("program.c", "app", "-rdynamic -l:libcuda.so.1");
+    build("program.c", "app", "-g -rdynamic -l:libcuda.so.1");
+    build("../programs/busy.c", "busy", "-g -fomit-frame-pointer");
+    build("../programs/busy.c", "busy-framed", "-g -O0");
     build("idle.c", "static", "-static");
     build("idle.c", "python", "-shared -Dmain=Py_IsInitialized");
     folder
@@ -220,4 +222,19 @@ pub(crate) fn rows(report: &Value, table: &str, fields: &str) -> Vec<String> {
 
 pub(crate) fn problems(report: &Value) -> Vec<String> {
     rows(report, "problems", "id")
+}
+
+/// The path of one of the tests' programs, and the number of its first line with each text.
+pub(crate) fn source<const N: usize>(path: &str, texts: [&str; N]) -> (String, [usize; N]) {
+    let path = format!("{}/tests/cli/{path}", env!("CARGO_MANIFEST_DIR"));
+    let source = fs::read_to_string(&path).unwrap();
+    (path, texts.map(|text| source.lines().position(|line| line.contains(text)).unwrap() + 1))
+}
+
+/// The system's Python, and any more that `WARPLIGHT_TEST_PYTHONS` lists with colons between.
+pub(crate) fn pythons() -> Vec<String> {
+    let others = std::env::var("WARPLIGHT_TEST_PYTHONS").unwrap_or_default();
+    let own = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output();
+    let own = String::from_utf8(own.expect("these tests need python3").stdout).unwrap();
+    own.lines().chain(others.split_terminator(':')).map(str::to_owned).collect()
 }

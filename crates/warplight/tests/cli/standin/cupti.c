@@ -122,12 +122,13 @@ static void add_effects(const struct call* call, uint64_t start) {
   }
 }
 
-static void tell_subscriber(const struct call* call) {
+static void tell_subscriber(const struct call* call, uint32_t site, uint32_t id) {
   const uint32_t runtime[14] = {0, 0, 4, 2, 1, call->block, 1, 1};
   const struct {
     uint32_t site;
-    const void *function, *parameters, *result, *symbol;
-  } data = {1, "", runtime, &call->result, call->result == 209 ? NULL : call->kernel};
+    const void *function, *parameters, *result, *symbol, *unused[3];
+    uint32_t correlation;
+  } data = {site, "", runtime, &call->result, call->result == 209 ? NULL : call->kernel, {}, id};
   subscriber(NULL, call->api, call->function, &data);
 }
 
@@ -135,9 +136,11 @@ static void trace(const struct call* call) {
   static __thread uint32_t thread;
   if (!thread) thread = gettid();
   const uint64_t start = now();
-  if (subscriber && watched[call->api][call->function]) tell_subscriber(call);
+  static uint32_t last;
+  const uint32_t id = __atomic_add_fetch(&last, 2, __ATOMIC_RELAXED);
+  for (int site = 0; site < 2 && subscriber && watched[call->api][call->function]; site++) tell_subscriber(call, site, id);
   pthread_mutex_lock(&lock);
-  correlation += 2;
+  correlation = id;
   if (!call->result && kinds[KERNEL]) add_effects(call, start);
   // A copy waits for the kernels before it, and a flush for the copy.
   while (call->function == MEMCPY && setting("STANDIN_COPIES_WAIT", 0) && held->busy_until > now()) usleep(1000);
@@ -204,7 +207,7 @@ int cuptiGetCallbackName(uint32_t api, uint32_t id, const char** name) {
 
 int cuptiSubscribe(void** handle, void* callback, void* data) {
   if (subscriber) return 39;
-  subscriber = callback;
+  subscriber = callback, standin_tracer = trace;
   return setting("STANDIN_SUBSCRIBE_RESULT", 0);
 }
 

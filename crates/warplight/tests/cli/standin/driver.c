@@ -1,5 +1,7 @@
 // A stand-in for libcuda and NVML: it loads the injected library as the real driver does.
 #include <dlfcn.h>
+#include <pthread.h>
+#include <string.h>
 
 #include "standin.h"
 
@@ -30,6 +32,18 @@ int cuLaunchKernel(void) {
   return 0;
 }
 
+// For programs in other languages.
+void* standin_launch(void* kernel) {
+  const struct call call = {DRIVER_API, DRIVER_LAUNCH, .block = 1, .count = 1, .nanoseconds = 1000, .kernel = strdup(kernel)};
+  if (standin_tracer) standin_tracer(&call);
+  return NULL;
+}
+
+void standin_launch_from_helper(void* kernel) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, standin_launch, kernel), pthread_join(thread, NULL);
+}
+
 #define IDLE(name) int name(void) { return 0; }
 IDLE(cuCtxSetCurrent) IDLE(cuCtxSynchronize) IDLE(cuModuleLoadData) IDLE(cuModuleGetFunction)
 IDLE(cuMemAlloc_v2) IDLE(cuMemsetD32_v2) IDLE(cuMemcpyHtoD_v2) IDLE(cuMemcpyDtoH_v2)
@@ -41,3 +55,13 @@ int nvmlDeviceGetHandleByIndex_v2(int index, void** device) { return 0; }
 int nvmlDeviceGetCudaComputeCapability(void* device, int* major, int* minor) {
   return answer(major, setting("STANDIN_CAPABILITY", 90) / 10) + answer(minor, setting("STANDIN_CAPABILITY", 90) % 10);
 }
+
+// The GPU has gauges only if a test gives it a clock.
+int nvmlDeviceGetUUID(void* device, char* uuid, int size) {
+  return strcpy(uuid, "GPU-01000000-0000-0000-0000-000000000000"), setting("STANDIN_SM_CLOCK", 0) ? 0 : 3;
+}
+int nvmlDeviceGetClockInfo(void* device, int domain, int* clock) { return answer(clock, setting("STANDIN_SM_CLOCK", 0)); }
+int nvmlDeviceGetMaxClockInfo(void* device, int domain, int* clock) { return answer(clock, 2000); }
+int nvmlDeviceGetUtilizationRates(void* device, int* rates) { return answer(rates, 90); }
+int nvmlDeviceGetPowerUsage(void* device, int* milliwatts) { return answer(milliwatts, 321000); }
+int nvmlDeviceGetCurrentClocksThrottleReasons(void* device, uint64_t* mask) { return *mask = setting("STANDIN_THROTTLE", 0), 0; }

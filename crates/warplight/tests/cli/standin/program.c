@@ -79,6 +79,21 @@ static void start_guest(void) {
   cupti("cuptiActivityEnable", 10, NULL);
 }
 
+// An OpenACC runtime that gives its sources, as NVIDIA's does. The line is 40 more than the event.
+static void (*acc_callbacks[32])(void*, void*, void*);
+static void acc_register(int event, void* callback, int how) { acc_callbacks[event] = callback; }
+
+static void openacc(int event) {
+  void (*attach)(void*, void*, void*) = dlsym(dlopen(getenv("ACC_PROFLIB"), RTLD_LAZY), "acc_register_library");
+  struct {
+    int event, valid_bytes, device[4];
+    long queues[2];
+    const char *file, *function;
+    int lines[4];
+  } info = {event, sizeof info, .file = "/src/solve.f90", "solve", {40 + event}};
+  attach(acc_register, NULL, NULL), acc_callbacks[event](&info, NULL, NULL);
+}
+
 static void say_time(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
@@ -147,6 +162,7 @@ static char** run(char** word) {
     }
     else if (IS("profiler-start")) call(PROFILER_START, NULL, 1);
     else if (IS("profiler-stop")) call(PROFILER_STOP, NULL, 1);
+    else if (IS("acc")) openacc(NUMBER);
     else if (IS("start-guest")) start_guest();
     else if (IS("say-guest-kernels")) cupti("cuptiActivityFlushAll", 1, NULL), printf("%zu\n", guest_bytes / 216);
     else if (IS("say-variable")) puts(getenv(TEXT) ?: "unset");

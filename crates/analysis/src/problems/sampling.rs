@@ -1,0 +1,30 @@
+//! What the CPU's samples, the stacks and unified memory's records lack.
+
+use warplight_format::IncidentKind;
+
+use super::Severity::Note;
+use super::{Evidence, Problem};
+
+pub(super) fn find(evidence: &Evidence) -> impl Iterator<Item = Problem> {
+    let incidents = |kind| evidence.incidents().filter(move |incident| incident.kind == kind);
+    let refusals: std::collections::BTreeSet<_> = evidence
+        .samplings
+        .iter()
+        .map(|it| it.refusal.clone())
+        .filter(|it| !it.is_empty())
+        .collect();
+    let problems = [
+        Problem::new(
+            "no-perf-events",
+            Note,
+            "Perf events are refused here, so the stacks of running native code are unavailable. Python's stacks, blocked threads and CPU time do not need them.",
+        )
+        .evidence(refusals)
+        .fix("In Docker, add --cap-add PERFMON. Elsewhere, `sudo sysctl kernel.perf_event_paranoid=2`. `warplight doctor` says which applies."),
+        Problem::new("no-python-stacks", Note, "The Python stacks of these processes are unavailable, so they have native ones only.")
+            .evidence(incidents(IncidentKind::NO_PYTHON_STACKS).map(|it| format!("process {}: {}", it.number, it.detail))),
+        Problem::new("no-paging", Note, "CUPTI does not report unified memory's faults and migrations here, as on Arm, under WSL and under MPS.")
+            .evidence(incidents(IncidentKind::NO_PAGING).map(|it| format!("{} failed with result {}", it.detail, it.number))),
+    ];
+    problems.into_iter().filter(|problem| !problem.evidence.is_empty())
+}

@@ -1,0 +1,104 @@
+//! A frame with its names, and what can be told from them.
+
+use std::sync::Arc;
+
+/// Python files that are not the user's own have one of these in their paths.
+const LIBRARY_SOURCES: [&str; 7] = [
+    "/site-packages/",
+    "/dist-packages/",
+    "/lib/python3",
+    "/lib64/python3",
+    "<frozen ",
+    "/usr/include/",
+    "/include/cuda",
+];
+/// Native libraries that are not have paths or names that start so.
+const LIBRARY_PATHS: [&str; 4] = ["/usr/", "/lib/", "/lib64/", "["];
+const LIBRARY_NAMES: [&str; 7] =
+    ["libcu", "libnv", "libnccl", "libmpi", "libgomp", "libstdc++", "libc.so"];
+/// The functions of CUDA's runtime, which nvcc links into the program, besides those named `cudaSomething`.
+const RUNTIME: [&str; 5] = ["__cuda", "libcudart_static", "cudaError cuda", "cudart::", STUB];
+/// What nvcc puts between a kernel's name and its launch.
+pub(super) const STUB: &str = "__device_stub_";
+
+/// A place in the program. What is not known is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Frame {
+    /// The demangled function, or a remark in brackets.
+    pub function: Arc<str>,
+    /// The source file.
+    pub file: Arc<str>,
+    /// The line, or 0.
+    pub line: u32,
+    /// The executable or library, for native code.
+    pub module: Arc<str>,
+}
+
+impl Frame {
+    pub(super) fn remark(text: &str) -> Self {
+        Self { function: text.into(), ..Self::default() }
+    }
+
+    /// The last part of the module's path.
+    pub fn module_name(&self) -> &str {
+        base_name(&self.module)
+    }
+
+    /// The last part of the source file's path and the line, or else the module's name.
+    pub fn location(&self) -> String {
+        match (base_name(&self.file), self.line) {
+            ("", _) => self.module_name().to_owned(),
+            (file, 0) => file.to_owned(),
+            (file, line) => format!("{file}:{line}"),
+        }
+    }
+
+    /// Whether it stands for something that is no code, such as a stack that could not be read.
+    pub fn is_remark(&self) -> bool {
+        self.file.is_empty() && self.module.is_empty()
+    }
+
+    /// Whether it is somebody else's code than the user's, to go by its names.
+    pub fn is_library(&self) -> bool {
+        let is_shared = self.module.contains(".so") || self.module.starts_with('[');
+        self.is_remark()
+            || LIBRARY_SOURCES.iter().any(|it| self.file.contains(it) || self.module.contains(it))
+            || (is_shared && LIBRARY_PATHS.iter().any(|it| self.module.starts_with(it)))
+            || LIBRARY_NAMES.iter().any(|it| self.module_name().starts_with(it))
+            || self.is_cuda_runtime()
+            || &*self.function == "_start"
+    }
+
+    pub(super) fn is_cuda_runtime(&self) -> bool {
+        let is_api =
+            self.function.strip_prefix("cuda").is_some_and(|it| it.starts_with(char::is_uppercase));
+        !self.module.is_empty()
+            && (is_api || RUNTIME.iter().any(|it| self.function.starts_with(it)))
+    }
+
+    pub(super) fn is_openacc_runtime(&self) -> bool {
+        self.module_name().starts_with("libgomp")
+            || ["GOACC_", "goacc_", "gomp_", "acc_"].iter().any(|it| self.function.starts_with(it))
+    }
+
+    pub(crate) fn is_mpi(&self) -> bool {
+        self.module_name().starts_with("libmpi")
+            || (!self.module.is_empty()
+                && self.function.trim_start_matches('P').starts_with("MPI_"))
+    }
+
+    pub(crate) fn without_line(&self) -> Self {
+        Self { line: 0, ..self.clone() }
+    }
+}
+
+/// Whether a module is CUPTI or our agent, which is named after its checksum.
+pub(super) fn is_profiler(module: &str) -> bool {
+    let name = base_name(module);
+    name.starts_with("libcupti")
+        || (name.starts_with("agent-") && name.len() == "agent-12345678.so".len())
+}
+
+fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
+}

@@ -1,0 +1,137 @@
+//! The stacks of a trace, named and shared between its segments.
+
+mod frame;
+mod names;
+mod tree;
+
+use warplight_format::{Events, FrameKind, StackRef};
+
+use crate::catalog::Interner;
+pub use frame::Frame;
+pub(crate) use names::Names;
+pub use names::Unnamed;
+pub use tree::Node;
+pub(crate) use tree::tree;
+
+/// Frames beyond so many, from the outermost, are left out.
+const DEEPEST: u32 = 512;
+const PROFILER: &str = "(profiler)";
+
+/// A stack. The default has no frames.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct StackId(u32);
+
+impl StackId {
+    pub(crate) fn is_some(self) -> bool {
+        self.0 != 0
+    }
+}
+
+/// Where time went: the user's own line, and what that had called if it was not running itself.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Place {
+    /// The innermost frame of the user's, or of anyone's if there is none.
+    pub frame: Frame,
+    /// The next frame inwards, without its line.
+    pub callee: Option<Frame>,
+}
+
+#[derive(Default)]
+pub(crate) struct Stacks {
+    pub(crate) names: Names,
+    frames: Interner<Frame>,
+    /// Each stack is its caller's and one more frame. The third number is its depth.
+    links: Interner<(StackId, u32, u32)>,
+}
+
+/// The stacks that a segment's rows refer to.
+pub(crate) struct SegmentStacks(Vec<StackId>);
+
+impl SegmentStacks {
+    pub(crate) fn get(&self, stack: StackRef) -> StackId {
+        stack.checked_sub(1).map(|index| self.0[index as usize]).unwrap_or_default()
+    }
+}
+
+impl Stacks {
+    pub(crate) fn adopt(&mut self, input: usize, events: &Events) -> SegmentStacks {
+        let mut known = SegmentStacks(Vec::with_capacity(events.frames.len()));
+        for row in &events.frames {
+            let (caller, file) = (known.get(row.caller), &events.strings[row.file]);
+            let stack = if row.kind != FrameKind::NATIVE {
+                let (function, file) =
+                    (self.names.text(&events.strings[row.function]), self.names.text(file));
+                self.push(
+                    caller,
+                    Frame { function, file, line: row.position as u32, ..Frame::default() },
+                )
+            } else if frame::is_profiler(file) {
+                self.push(caller, Frame::remark(PROFILER))
+            } else {
+                let inlined = self.names.of(input, file, row.position);
+                inlined.iter().fold(caller, |caller, frame| self.push(caller, frame.clone()))
+            };
+            known.0.push(stack);
+        }
+        known
+    }
+
+    /// What the profiler calls is its own doing, and a run of frames without names says no more than one.
+    fn push(&mut self, caller: StackId, frame: Frame) -> StackId {
+        let (above, depth) =
+            self.link(caller).map_or((None, 0), |(_, above, depth)| (Some(above), depth));
+        let is_idle = |above: &Frame| {
+            &*above.function == PROFILER || (frame.function.is_empty() && *above == frame)
+        };
+        if depth >= DEEPEST || above.is_some_and(is_idle) {
+            return caller;
+        }
+        StackId(self.links.intern((caller, self.frames.intern(frame), depth + 1)) + 1)
+    }
+
+    fn link(&self, stack: StackId) -> Option<(StackId, &Frame, u32)> {
+        let (caller, frame, depth) = self.links[stack.0.checked_sub(1)?];
+        Some((caller, &self.frames[frame], depth))
+    }
+
+    /// The frames, the innermost first.
+    pub(crate) fn frames(&self, stack: StackId) -> impl Iterator<Item = &Frame> {
+        std::iter::successors(self.link(stack), |link| self.link(link.0)).map(|link| link.1)
+    }
+
+    pub(crate) fn is_profilers(&self, stack: StackId) -> bool {
+        self.frames(stack).next().is_some_and(|frame| &*frame.function == PROFILER)
+    }
+
+    /// The frames of an API call as far as the program's own, the outermost first.
+    pub(crate) fn outside_cuda(&self, stack: StackId) -> Vec<&Frame> {
+        let mut frames: Vec<_> = self.frames(stack).collect();
+        frames.reverse();
+        if let Some(first) = frames.iter().position(|frame| frame.is_cuda_runtime()) {
+            // The stub's caller is nvcc's too. It has the kernel's name, and the line of its definition.
+            let is_stub = frames[first].function.starts_with(frame::STUB);
+            let has_wrapper = is_stub && first > 0 && {
+                let name = frames[first - 1].function.split(['(', '<']).next().unwrap_or_default();
+                frames[first].function.contains(name.rsplit([' ', ':']).next().unwrap_or_default())
+            };
+            frames.truncate(first - usize::from(has_wrapper));
+        }
+        frames
+    }
+
+    pub(crate) fn place(&self, stack: StackId) -> Option<Place> {
+        let frames = self.outside_cuda(stack);
+        let own = frames.iter().rposition(|frame| !frame.is_library());
+        let named = || frames.iter().rposition(|frame| !frame.is_remark());
+        let index = own.or_else(named).or(frames.len().checked_sub(1))?;
+        Some(Place {
+            frame: frames[index].clone(),
+            callee: frames.get(index + 1).map(|it| it.without_line()),
+        })
+    }
+
+    /// Where an OpenACC region's directive is.
+    pub(crate) fn directive(&self, stack: StackId) -> Frame {
+        self.frames(stack).find(|frame| !frame.is_openacc_runtime()).cloned().unwrap_or_default()
+    }
+}

@@ -1,0 +1,269 @@
+//! One GPU's work and the gaps in it, each of which is divided among its causes.
+
+use std::mem;
+
+use super::event::{Activity, Job, Load};
+use crate::trace::Interval;
+
+/// Less host time than this between two launches is the cost of launching, and more is other work.
+const BRIEF: u64 = 200_000;
+/// A launch call that takes longer than this on an idle GPU is loading something.
+const SLOW_LAUNCH: u64 = 1_000_000;
+/// About how long work takes to reach the GPU, and how far the two clocks may disagree.
+pub(super) const LATENCY: u64 = 20_000;
+
+/// Why a GPU had nothing to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    /// Before the first work, or before a kernel's first launch, or while code was being loaded.
+    StartUp,
+    /// The host was launching, more slowly than the GPU ran.
+    LaunchBound,
+    /// The host was doing something else.
+    HostWork,
+    /// The host was in MPI.
+    Mpi,
+    /// The host had waited for the GPU, and had not yet launched again.
+    Synchronisation,
+    /// The host was issuing or staging a copy, or unified memory was moving.
+    Copies,
+    /// The host was allocating or freeing.
+    Allocation,
+    /// The next work had been launched, and waited for the GPU itself or for something else on it.
+    Queued,
+    /// The profiler had delayed the host.
+    Profiler,
+    /// After the last work.
+    Ending,
+}
+
+impl Cause {
+    /// All of them.
+    pub const ALL: [Self; 10] = [
+        Self::StartUp,
+        Self::LaunchBound,
+        Self::HostWork,
+        Self::Mpi,
+        Self::Synchronisation,
+        Self::Copies,
+        Self::Allocation,
+        Self::Queued,
+        Self::Profiler,
+        Self::Ending,
+    ];
+}
+
+/// A number of things, and their time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Count {
+    pub(crate) count: u64,
+    pub(crate) time: u64,
+}
+
+impl Count {
+    fn add(&mut self, time: u64) {
+        self.count += 1;
+        self.time = self.time.saturating_add(time);
+    }
+}
+
+/// What the gaps of all GPUs add up to.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tally {
+    /// By cause.
+    pub(crate) idle: [u64; Cause::ALL.len()],
+    pub(crate) kernels: Count,
+    /// The gaps of host work: how many, and the longest.
+    pub(crate) host_gaps: (u64, u64),
+    /// The host's waits for kernels, and the idle time after them that launching ahead would fill.
+    pub(crate) waits: Count,
+    /// These copies, and the time in which nothing else ran. The gaps beside small ones are counted in.
+    pub(crate) small_copies: Count,
+    pub(crate) pageable_copies: Count,
+    pub(crate) pageable_bytes: u64,
+    pub(crate) idle_for_pageable: u64,
+    pub(crate) idle_for_paging: u64,
+    /// NCCL's kernels, and the time in which nothing else ran.
+    pub(crate) collectives: Count,
+}
+
+fn add(sum: &mut u64, time: u64) {
+    *sum = sum.saturating_add(time);
+}
+
+impl Tally {
+    fn blame(&mut self, cause: Cause, time: u64) {
+        add(&mut self.idle[cause as usize], time);
+    }
+}
+
+/// What a gap ends with.
+#[derive(Clone, Copy)]
+pub(super) enum Ending {
+    /// Work that its process had not launched before.
+    Novelty,
+    /// Work that had been launched before the gap began.
+    Queued(Load),
+    Work(Load),
+    TheRun,
+}
+
+#[derive(Default)]
+pub(super) struct Lane {
+    /// The end of all work so far, of all but NCCL's, and of all but copies.
+    pub(super) busy_until: u64,
+    computes_until: u64,
+    pub(super) kernels_until: u64,
+    last: Load,
+    /// The time since `busy_until` in each activity.
+    spent: [u64; Activity::COUNT],
+    has_waited: bool,
+    /// When the last wait began.
+    last_wait: u64,
+    /// How far ahead of the GPU the host would be had it not waited last time, and when that wait ended.
+    lead: (u64, u64),
+    /// The same, had it not been traced.
+    pub(super) delay: u64,
+}
+
+impl Lane {
+    /// Whether a call that began at `start` has had to wait for a kernel.
+    pub(super) fn holds_up(&self, activity: Activity, start: u64) -> bool {
+        match activity {
+            Activity::Sync => self.kernels_until > start || !self.last.is_copy(),
+            Activity::Copy => self.kernels_until > start.saturating_add(LATENCY),
+            _ => false,
+        }
+    }
+
+    /// Takes note of what the host did, up to a time before the next work.
+    #[inline]
+    pub(super) fn spend(&mut self, activity: Activity, time: Interval, tally: &mut Tally) {
+        if time.end.saturating_add(LATENCY) < self.busy_until {
+            return;
+        }
+        let activity = if self.holds_up(activity, time.start) {
+            self.has_waited = true;
+            if self.lead.1 != self.kernels_until {
+                self.lead = (self.kernels_until.saturating_sub(time.start), self.kernels_until);
+                // A call that goes on through several gaps is one wait.
+                tally.waits.count += u64::from(time.start > self.last_wait);
+                (self.delay, self.last_wait) = (0, self.last_wait.max(time.start));
+            }
+            Activity::Sync
+        } else if activity == Activity::Sync {
+            Activity::Copy
+        } else {
+            activity
+        };
+        add(
+            &mut self.spent[activity as usize],
+            time.end.saturating_sub(time.start.max(self.busy_until)),
+        );
+    }
+
+    /// Divides the gap that ends at `end`, and says whether the host had other work in it.
+    #[inline]
+    pub(super) fn close(&mut self, end: u64, ending: Ending, tally: &mut Tally) -> bool {
+        let mut left = end.saturating_sub(self.busy_until);
+        let [_, profiler, loading, setup, paging, memory, sync, copy, launch] =
+            mem::take(&mut self.spent).map(|time| take(&mut left, time));
+        let (has_waited, host) = (mem::take(&mut self.has_waited), left);
+        let whole = loading + setup + paging + memory + sync + copy + launch + host;
+        tally.blame(Cause::Profiler, profiler);
+        let next = match ending {
+            Ending::Work(next) if loading == 0 => next,
+            Ending::Queued(next) => {
+                // The GPU's own pause before a copy is a part of what each costs.
+                add(
+                    &mut tally.small_copies.time,
+                    if next == Load::SmallCopy { whole.min(LATENCY) } else { 0 },
+                );
+                return self.blame_all(Cause::Queued, whole, tally);
+            }
+            Ending::TheRun => return self.blame_all(Cause::Ending, whole, tally),
+            Ending::Novelty | Ending::Work(_) => {
+                return self.blame_all(Cause::StartUp, whole, tally);
+            }
+        };
+        let (setup, mut launch) =
+            if launch > SLOW_LAUNCH { (setup + launch, 0) } else { (setup, launch) };
+        let (is_brief, mut host, mut copy) = (host < BRIEF, host, copy);
+        let delayed = [&mut launch, &mut copy, &mut host].map(|time| {
+            let part = take(&mut self.delay, *time);
+            take(time, part)
+        });
+        let (mut sync, mut between) =
+            (sync, launch + if is_brief { mem::take(&mut host) } else { 0 });
+        if has_waited {
+            sync += mem::take(&mut between);
+        } else if next.is_copy() {
+            copy += mem::take(&mut between);
+        }
+        match if next.is_copy() { next } else { self.last } {
+            Load::SmallCopy => add(&mut tally.small_copies.time, copy),
+            Load::PageableCopy(_) => add(&mut tally.idle_for_pageable, copy),
+            _ => {}
+        }
+        add(&mut tally.waits.time, take(&mut self.lead.0, between + host));
+        add(&mut tally.idle_for_paging, paging);
+        if host > 0 {
+            tally.host_gaps = (tally.host_gaps.0 + 1, tally.host_gaps.1.max(host));
+        }
+        for (cause, time) in [
+            (Cause::Profiler, delayed.iter().sum()),
+            (Cause::StartUp, setup),
+            (Cause::Allocation, memory),
+            (Cause::Synchronisation, sync),
+            (Cause::Copies, copy + paging),
+            (Cause::LaunchBound, between),
+            (Cause::HostWork, host),
+        ] {
+            tally.blame(cause, time);
+        }
+        host > 0
+    }
+
+    fn blame_all(&mut self, cause: Cause, time: u64, tally: &mut Tally) -> bool {
+        tally.blame(cause, time);
+        if cause != Cause::Queued {
+            (self.lead.0, self.delay) = (0, 0);
+        }
+        false
+    }
+
+    #[inline]
+    pub(super) fn run(&mut self, job: &Job, time: Interval, tally: &mut Tally) {
+        let beyond = |until: u64| time.end.saturating_sub(time.start.max(until));
+        let alone = beyond(self.busy_until);
+        match job.load {
+            Load::Kernel => tally.kernels.add(time.duration()),
+            Load::Collective => tally.collectives.add(alone),
+            Load::SmallCopy => tally.small_copies.add(alone),
+            Load::PageableCopy(bytes) => {
+                tally.pageable_copies.add(alone);
+                add(&mut tally.pageable_bytes, bytes.into());
+            }
+            Load::Copy => {}
+        }
+        if job.load != Load::Collective {
+            // What this covers of a collective that is running was counted as exposed.
+            take(&mut tally.collectives.time, beyond(self.computes_until) - alone);
+            self.computes_until = self.computes_until.max(time.end);
+        }
+        if !job.load.is_copy() {
+            self.kernels_until = self.kernels_until.max(time.end);
+        }
+        if time.end >= self.busy_until {
+            (self.busy_until, self.last) = (time.end, job.load);
+        }
+        (self.spent, self.has_waited) = Default::default();
+    }
+}
+
+/// Takes up to `wanted` out of `store`, and gives how much that was.
+fn take(store: &mut u64, wanted: u64) -> u64 {
+    let taken = wanted.min(*store);
+    *store -= taken;
+    taken
+}

@@ -1,0 +1,169 @@
+//! The analyses that need a host's events in the exact order of time.
+//!
+//! The replay's order is only rough, so events wait here until nothing earlier can come. Sorting and
+//! sweeping them takes about as long as the replay, and so has a thread of its own.
+
+mod event;
+mod gap;
+mod idle;
+mod memory;
+mod sweep;
+
+use std::mem;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread::{self, JoinHandle};
+
+use rustc_hash::FxHashMap;
+use warplight_format::{CallClass, MemoryKind, Turn};
+
+use crate::catalog::{Catalog, NameId};
+use crate::trace::{Detail, GpuWork, Host, HostEvent, Interval};
+use event::{Activity, Event, Job, Load, What};
+pub use gap::Cause;
+pub(crate) use idle::{Source, Topic};
+pub(crate) use memory::Memory;
+pub use memory::Paging;
+pub(crate) use sweep::Outcome;
+use sweep::Sweep;
+
+/// A smaller copy takes longer to start than to run.
+pub const SMALL_COPY: u64 = 64 << 10;
+const BATCH: usize = 4096;
+
+/// Events, and a time before which there will be no more.
+type Batch = (Vec<Event>, u64);
+
+pub(crate) struct Timeline {
+    batch: Vec<Event>,
+    /// The sweep's thread, or the sweep itself if no thread could be had.
+    worker: Result<(SyncSender<Batch>, JoinHandle<Sweep>), Box<Sweep>>,
+    /// By kernel, whether it is NCCL's. By function, whether it loads code.
+    is_special: FxHashMap<NameId, bool>,
+}
+
+impl Default for Timeline {
+    fn default() -> Self {
+        let (sender, batches) = mpsc::sync_channel::<Batch>(1);
+        let work = move || {
+            let mut sweep = Sweep::default();
+            batches.into_iter().for_each(|(events, floor)| sweep.advance(events, floor));
+            sweep
+        };
+        let worker = thread::Builder::new().spawn(work).map(|thread| (sender, thread));
+        Self {
+            batch: Vec::new(),
+            worker: worker.map_err(|_| Box::default()),
+            is_special: FxHashMap::default(),
+        }
+    }
+}
+
+impl Timeline {
+    #[inline]
+    pub(crate) fn work(&mut self, catalog: &Catalog, work: &GpuWork) {
+        let load = match work.detail {
+            Detail::Kernel(_) => {
+                let is_nccl =
+                    *self.is_special.entry(work.name).or_insert_with(|| catalog.is_nccl(work.name));
+                if is_nccl { Load::Collective } else { Load::Kernel }
+            }
+            Detail::Transfer { from, .. } if from == MemoryKind::default() => Load::Kernel,
+            Detail::Transfer { bytes: ..SMALL_COPY, .. } => Load::SmallCopy,
+            Detail::Transfer { from, to, bytes, .. }
+                if [from, to].contains(&MemoryKind::PAGEABLE) =>
+            {
+                Load::PageableCopy(bytes.try_into().unwrap_or(u32::MAX))
+            }
+            Detail::Transfer { .. } => Load::Copy,
+        };
+        let (gpu, name, correlation) = (work.gpu as u32, work.name, work.correlation);
+        self.push(
+            work.process,
+            work.time,
+            What::Work(Job { gpu, name, load, correlation, is_in_graph: work.graph != 0 }),
+        );
+    }
+
+    #[inline]
+    pub(crate) fn host(&mut self, catalog: &Catalog, event: &HostEvent) {
+        let what = match event.what {
+            Host::Call { function, class, thread, correlation, cost, .. } => {
+                let activity = match class {
+                    CallClass::LAUNCH => Activity::Launch,
+                    CallClass::COPY => Activity::Copy,
+                    CallClass::MEMORY => Activity::Memory,
+                    CallClass::SYNC => Activity::Sync,
+                    CallClass::SETUP if self.loads_code(catalog, function) => Activity::Loading,
+                    CallClass::SETUP => Activity::Setup,
+                    _ => return,
+                };
+                What::Call { activity, thread, correlation, cost, stack: event.stack }
+            }
+            Host::Allocation { memory, bytes, address, released } => {
+                let range = Some(event.context.own).filter(|_| !released).unwrap_or_default();
+                What::Allocation(Box::new(event::Block {
+                    memory,
+                    bytes,
+                    address,
+                    released,
+                    range,
+                    stack: event.stack,
+                }))
+            }
+            Host::Paging { kind, address, bytes } => What::Paging { kind, address, bytes },
+            Host::Sample(sample) => What::Sample(sample, event.stack),
+            Host::Overhead => What::Overhead,
+            Host::Turn(Turn::RESET) | Host::Range(_) | Host::Mark(_) => return,
+            Host::Turn(turn) => What::Pause(turn == Turn::PAUSED),
+            Host::Start => {
+                let process = &catalog.processes[event.process];
+                match (process.is_launcher, process.command.is_empty()) {
+                    (true, true) => return,
+                    (true, false) => What::RunStart,
+                    (false, _) => What::Start,
+                }
+            }
+            Host::End => What::RunEnd,
+        };
+        self.push(event.process, event.time, what);
+    }
+
+    /// Says which pid a process has, which is how samples name it.
+    pub(crate) fn introduce(&mut self, process: usize, pid: u32) {
+        self.push(process, Some(Interval { start: 0, end: 0 }), What::Pid(pid));
+    }
+
+    fn loads_code(&mut self, catalog: &Catalog, function: NameId) -> bool {
+        let loads =
+            || ["Load", "Link", "CtxCreate"].iter().any(|it| catalog.name(function).contains(it));
+        *self.is_special.entry(function).or_insert_with(loads)
+    }
+
+    #[inline]
+    fn push(&mut self, process: usize, time: Option<Interval>, what: What) {
+        self.batch.extend(time.map(|time| Event { time, process: process as u32, what }));
+    }
+
+    /// No later event starts before `floor`. The greatest of all ends a host.
+    pub(crate) fn advance(&mut self, floor: u64) {
+        if self.batch.len() >= BATCH || floor == u64::MAX {
+            let room = Vec::with_capacity(self.batch.len());
+            let batch = mem::replace(&mut self.batch, room);
+            match &mut self.worker {
+                Ok((sender, _)) => _ = sender.send((batch, floor)),
+                Err(sweep) => sweep.advance(batch, floor),
+            }
+        }
+    }
+
+    pub(crate) fn finish(self) -> Outcome {
+        let sweep = self.worker.map_or_else(
+            |sweep| *sweep,
+            |(sender, thread)| {
+                drop(sender);
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            },
+        );
+        sweep.outcome
+    }
+}

@@ -1,0 +1,168 @@
+//! Idle time and findings, on generated recordings.
+
+mod program;
+
+use proptest::prelude::*;
+use warplight_analysis::{Cause, Fault};
+use warplight_format::{CallClass, Caller, MemoryKind, Overhead, PagingKind, Span, Turn};
+
+use program::{MS, Program, US};
+
+fn faults(program: &mut Program) -> Vec<String> {
+    let name = |fault: &Fault| format!("{fault:?}").split(' ').next().unwrap().to_owned();
+    program.summary().findings.iter().map(|finding| name(&finding.fault)).collect()
+}
+
+fn idle(program: &mut Program, cause: Cause) -> u64 {
+    let causes = program.summary().waiting.unwrap().causes;
+    causes.iter().find(|row| row.cause == cause).map_or(0, |row| row.time)
+}
+
+#[track_caller]
+fn assert_found(
+    fault: &str,
+    planted: fn(&mut Program) -> &mut Program,
+    repaired: fn(&mut Program) -> &mut Program,
+) {
+    let [planted, repaired] =
+        [planted, repaired].map(|step| faults(&mut Program::repeat(2000, |it| _ = step(it))));
+    assert_eq!((planted.first().map(String::as_str), repaired), (Some(fault), vec![]));
+}
+
+#[test]
+fn each_fault_comes_first_and_its_repaired_twin_has_none() {
+    use MemoryKind as Memory;
+    assert_found(
+        "LaunchBound",
+        |it| it.host(9 * US).launch("k", US),
+        |it| it.host(9 * US).launch("k", 50 * US),
+    );
+    assert_found(
+        "HostBound",
+        |it| it.host(3 * MS).launch("k", MS).sync(),
+        |it| it.host(MS / 2).launch("k", MS),
+    );
+    assert_found(
+        "ExcessSync",
+        |it| it.host(MS / 2).launch("k", MS).sync(),
+        |it| it.host(MS / 2).launch("k", MS),
+    );
+    assert_found(
+        "PageableCopies",
+        |it| it.copy(Memory::PAGEABLE, 1 << 24, MS).sync().launch("k", MS),
+        |it| it.copy(Memory::PINNED, 1 << 24, MS / 3).launch("k", MS),
+    );
+    assert_found(
+        "SmallCopies",
+        |it| it.copy(Memory::PAGEABLE, 64, US).sync(),
+        |it| it.copy(Memory::PINNED, 1 << 20, MS),
+    );
+    assert_found(
+        "AllocationChurn",
+        |it| it.memory(1, false).launch("k", MS).memory(1, true),
+        |it| it.launch("k", MS),
+    );
+    assert_found(
+        "UnifiedMemoryThrash",
+        |it| {
+            it.page(PagingKind::DTOH, 0, MS)
+                .launch("k", 2 * MS)
+                .page(PagingKind::GPU_FAULT, 0, MS)
+                .sync()
+        },
+        |it| it.launch("k", MS),
+    );
+    assert_found(
+        "ExposedCommunication",
+        |it| it.launch("ncclDevKernel_AllReduce", MS).launch("k", 2 * MS),
+        |it| it.launch("ncclDevKernel_AllReduce", MS).aside().launch("k", 2 * MS),
+    );
+}
+
+#[test]
+fn host_work_has_its_functions_and_mpi_is_named_as_such() {
+    let mut program = Program::repeat(50, |it| {
+        _ = it.host_in("/app", MS).host_in("/lib/libmpi.so.40", 3 * MS).launch("k", US)
+    });
+    assert_eq!(faults(&mut program), ["ExposedCommunication", "HostBound"]);
+    assert_eq!(
+        [Cause::Mpi, Cause::HostWork].map(|cause| idle(&mut program, cause) / MS),
+        [146, 48]
+    );
+    assert_eq!(&*program.summary().findings[1].places[0].0.frame.module, "/app");
+}
+
+#[test]
+fn starting_up_and_compiling_are_no_findings() {
+    let mut program = Program::new();
+    for kernel in 0..20 {
+        program.host(2000 * MS).launch(&format!("k{kernel}"), MS).host(2000 * MS);
+        program.call("cuModuleLoadData", CallClass::SETUP, program.now + MS);
+        program.launch("k0", MS);
+    }
+    assert_eq!(
+        (faults(&mut program), idle(&mut program, Cause::StartUp) / (1000 * MS)),
+        (vec![], 79)
+    );
+}
+
+#[test]
+fn the_profilers_overhead_is_never_the_programs() {
+    // Untraced, these launches would keep up.
+    assert_eq!(faults(&mut Program::repeat(9000, |it| _ = it.launch("k", 2900))), [""; 0]);
+    let mut with_stacks = Program::repeat(2000, |it| {
+        let correlation = it.host(30 * US).launch("k", 10 * US).events.calls.len() as u64;
+        it.events.callers.push(Caller { correlation, stack: 0, cost: 30_000 });
+    });
+    assert_eq!(faults(&mut with_stacks), [""; 0]);
+    let mut stalled = Program::repeat(20, |it| {
+        let start = it.launch("k", MS).sync().now;
+        it.host(9 * MS)
+            .events
+            .overheads
+            .push(Overhead { span: Span { start, end: start + 9 * MS } });
+    });
+    assert_eq!((faults(&mut stalled), idle(&mut stalled, Cause::Profiler) / MS), (vec![], 171));
+}
+
+#[test]
+fn a_pause_is_neither_busy_nor_idle() {
+    let mut program = Program::repeat(20, |it| {
+        _ = it.launch("k", MS).host(MS).turn(Turn::PAUSED).host(500 * MS).turn(Turn::RESUMED)
+    });
+    assert!(program.summary().waiting.unwrap().idle < MS);
+}
+
+#[test]
+fn memory_has_its_peak_and_its_leaks() {
+    let mut program = Program::new();
+    program.memory(1, false).memory(2, false).memory(1, true).memory(3, false).memory(3, true);
+    let summary = program.summary();
+    let row = summary.allocations[0];
+    assert_eq!(
+        (row.bytes, row.peak, row.leaked, summary.leaks[0].blocks),
+        (3 << 20, Some(2 << 20), Some(1 << 20), 1)
+    );
+    assert_eq!(program.turn(Turn::PAUSED).summary().allocations[0].leaked, None);
+}
+
+proptest! {
+    #[test]
+    fn busy_and_idle_add_up_to_the_whole(steps in prop::collection::vec((0..6, 1..3 * MS), 0..60)) {
+        let mut program = Program::new();
+        for (step, time) in steps {
+            match step {
+                0 => program.host(time),
+                1 => program.launch("k", time),
+                2 => program.launch("nccl", time).aside(),
+                3 => program.copy(MemoryKind::PAGEABLE, time, time / 10),
+                4 => program.memory(time, time % 2 == 0),
+                _ => program.sync(),
+            };
+        }
+        let summary = program.launch("k", 1).summary();
+        let waiting = summary.waiting.unwrap();
+        prop_assert_eq!(waiting.busy + waiting.idle, summary.gpus[0].extent.end);
+        prop_assert!(summary.findings.len() <= 5 && summary.findings.is_sorted_by(|a, b| a.saving >= b.saving));
+    }
+}

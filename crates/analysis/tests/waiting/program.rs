@@ -1,0 +1,155 @@
+//! An imagined program with one thread and one stream, and the recording that it would leave.
+
+use warplight_analysis::{Filter, Input, Summary, Trace};
+use warplight_format::*;
+
+pub(crate) const US: u64 = 1_000;
+pub(crate) const MS: u64 = 1_000_000;
+const EPOCH: u64 = 1_000_000 * MS;
+const PID: u32 = 77;
+/// How long a launch call takes, and how long after it the work can start.
+const CALL: u64 = 4 * US;
+const LATENCY: u64 = 3 * US;
+
+pub(crate) struct Program {
+    pub(crate) events: Events,
+    /// The host's time, and when the GPU's last work ends.
+    pub(crate) now: u64,
+    gpu: u64,
+}
+
+impl Program {
+    pub(crate) fn new() -> Self {
+        let process = Process { role: Role::TARGET, time: EPOCH, ..Process::default() };
+        Self {
+            events: Events { processes: vec![process], ..Events::default() },
+            now: EPOCH,
+            gpu: 0,
+        }
+    }
+
+    pub(crate) fn repeat(times: usize, step: impl Fn(&mut Self)) -> Self {
+        let mut program = Self::new();
+        (0..times).for_each(|_| step(&mut program));
+        program
+    }
+
+    pub(crate) fn call(&mut self, name: &str, class: CallClass, end: u64) -> u64 {
+        let (function, correlation) =
+            (self.events.functions.len() as u32, self.events.calls.len() as u64 + 1);
+        self.events.functions.push(Function { name: name.to_owned(), class });
+        let span = Span { start: std::mem::replace(&mut self.now, end), end };
+        self.events.calls.push(Call { span, correlation, function, thread: PID, result: 0 });
+        correlation
+    }
+
+    fn enqueue(&mut self, name: &str, class: CallClass, time: u64) -> Work {
+        let correlation = self.call(name, class, self.now + CALL);
+        let start = (self.now + LATENCY).max(self.gpu + US);
+        self.gpu = start + time;
+        Work { span: Span { start, end: self.gpu }, correlation, ..Work::default() }
+    }
+
+    pub(crate) fn launch(&mut self, name: &str, time: u64) -> &mut Self {
+        let work = self.enqueue("cudaLaunchKernel", CallClass::LAUNCH, time);
+        let name = self.events.strings.intern(name);
+        self.events.kernels.push(Kernel { work, shape: self.events.shapes.len() as u32 });
+        self.events.shapes.push(Shape { name, ..Shape::default() });
+        self
+    }
+
+    /// The last kernel runs on a stream of its own, so the next does not wait for it.
+    pub(crate) fn aside(&mut self) -> &mut Self {
+        self.gpu = self.events.kernels.last().unwrap().work.span.start;
+        self
+    }
+
+    pub(crate) fn copy(&mut self, from: MemoryKind, bytes: u64, time: u64) -> &mut Self {
+        let work = self.enqueue("cudaMemcpyAsync", CallClass::COPY, time);
+        self.events.transfers.push(Transfer {
+            work,
+            kind: CopyKind::HTOD,
+            from,
+            to: MemoryKind::DEVICE,
+            bytes,
+        });
+        self
+    }
+
+    pub(crate) fn sync(&mut self) -> &mut Self {
+        self.call("cudaStreamSynchronize", CallClass::SYNC, self.now.max(self.gpu) + LATENCY);
+        self
+    }
+
+    /// Allocates or frees 1 MiB, which takes 300 µs once the GPU is idle.
+    pub(crate) fn memory(&mut self, address: u64, released: bool) -> &mut Self {
+        let correlation =
+            self.call("cudaMalloc", CallClass::MEMORY, self.now.max(self.gpu) + 300 * US);
+        let (time, memory) = (self.now, MemoryKind::DEVICE);
+        self.events.allocations.push(Allocation {
+            time,
+            correlation,
+            released,
+            memory,
+            device: 0,
+            address,
+            bytes: 1 << 20,
+        });
+        self
+    }
+
+    pub(crate) fn page(&mut self, kind: PagingKind, address: u64, time: u64) -> &mut Self {
+        let bytes = if kind == PagingKind::GPU_FAULT { 0 } else { 1 << 20 };
+        self.events.pagings.push(Paging {
+            span: Span { start: self.now, end: self.now + time },
+            kind,
+            address,
+            bytes,
+        });
+        self.host(time)
+    }
+
+    pub(crate) fn host(&mut self, time: u64) -> &mut Self {
+        self.now += time;
+        self
+    }
+
+    /// The same, with a sample in the middle whose frame is in this library.
+    pub(crate) fn host_in(&mut self, library: &str, time: u64) -> &mut Self {
+        let file = self.events.strings.intern(library);
+        self.events.frames.push(Frame {
+            kind: FrameKind::NATIVE,
+            file,
+            function: file,
+            ..Frame::default()
+        });
+        self.events.samples.push(Sample {
+            time: self.now + time / 2,
+            pid: PID,
+            thread: PID,
+            language: Language::NATIVE,
+            state: ThreadState::RUNNING,
+            weight: (time / US) as u32,
+            stack: self.events.frames.len() as u32,
+        });
+        self.host(time)
+    }
+
+    pub(crate) fn turn(&mut self, turn: Turn) -> &mut Self {
+        self.events.switches.push(Switch { time: self.now, turn });
+        self
+    }
+
+    pub(crate) fn summary(&mut self) -> Summary {
+        let end = self.now.max(self.gpu);
+        let stamp = Stamp {
+            pid: PID,
+            last: true,
+            clocks: Readings { events: end, monotonic: end, wall: end },
+            ..Stamp::default()
+        };
+        let bytes = Encoder::default().encode(stamp, &mut self.events).unwrap().to_vec();
+        Trace::new(vec![Input { name: String::new(), recording: Recording::open(bytes).unwrap() }])
+            .summarise(&Filter::default())
+    }
+}

@@ -1,0 +1,74 @@
+//! What the launcher measures while the program runs: its threads, and the GPUs as wholes.
+//!
+//! Nothing here enters, signals or stops the program. Each instrument has a thread, since any can
+//! stall, and fills a shared sheet that the scribe writes into the recording.
+
+mod cpu;
+mod device;
+mod names;
+mod scribe;
+mod sheet;
+
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use warplight_format::{Control, Schedule, Writer};
+
+pub use cpu::Cpu;
+pub use names::name_code;
+use scribe::Scribe;
+use sheet::Sheet;
+
+/// How long the end of a run waits for the last samples.
+const LAST_SAMPLES: Duration = Duration::from_secs(2);
+
+/// What to measure, and when.
+pub struct Plan {
+    /// The threads, if they are wanted.
+    pub cpu: Option<Cpu>,
+    /// Whether to read the GPUs, once a process has started CUDA.
+    pub reads_gpus: bool,
+    /// When to record.
+    pub schedule: Schedule,
+    /// Where `warplight ctl` gives its orders.
+    pub control: Option<Control>,
+}
+
+/// The instruments at work.
+pub struct Samplers {
+    sheet: Arc<Sheet>,
+    /// Hangs up when the CPU's thread has ended.
+    cpu: mpsc::Receiver<()>,
+    scribe: Option<JoinHandle<()>>,
+}
+
+impl Samplers {
+    /// Starts on the program with this pid. The threads inherit the caller's blocked signals.
+    pub fn start(plan: Plan, program: u32, writer: Writer) -> Self {
+        let sheet = Arc::new(Sheet::new(writer));
+        let scribe = Scribe::new(&plan, sheet.clone());
+        let (alive, cpu) = mpsc::channel();
+        if let Some(sampler) = plan.cpu {
+            let sheet = sheet.clone();
+            spawn("cpu", move || {
+                sampler.run(program, &sheet);
+                drop(alive);
+            });
+        }
+        Self { scribe: spawn("scribe", || scribe.run()), sheet, cpu }
+    }
+
+    /// Writes what is left, and gives the writer back.
+    pub fn finish(self) -> Writer {
+        self.sheet.end();
+        let _ = self.cpu.recv_timeout(LAST_SAMPLES);
+        let _ = self.scribe.map(JoinHandle::join);
+        self.sheet.close()
+    }
+}
+
+/// A thread that cannot be had costs its measurements, and not the run.
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Option<JoinHandle<()>> {
+    thread::Builder::new().name(name.to_owned()).spawn(work).ok()
+}

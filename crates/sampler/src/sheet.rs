@@ -1,0 +1,101 @@
+//! The rows that wait to be written, which all the threads share.
+
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use warplight_format::{Clock, Events, Incident, IncidentKind, Sample, Writer};
+use warplight_stacks::{Place, Tree};
+
+/// While the disk stalls, rows beyond so many are dropped and counted.
+const MOST_ROWS: usize = 1 << 18;
+
+pub(crate) struct Sheet {
+    page: Mutex<Page>,
+    writer: Mutex<Option<Writer>>,
+    pub(crate) is_open: AtomicBool,
+    is_over: (Mutex<bool>, Condvar),
+}
+
+#[derive(Default)]
+struct Page {
+    events: Events,
+    stacks: Tree,
+    dropped: u64,
+}
+
+impl Sheet {
+    pub(crate) fn new(writer: Writer) -> Self {
+        Self {
+            page: Mutex::default(),
+            writer: Some(writer).into(),
+            is_open: false.into(),
+            is_over: Default::default(),
+        }
+    }
+
+    /// Adds rows whether or not recording is on.
+    pub(crate) fn note(&self, add: impl FnOnce(&mut Events)) {
+        add(&mut lock(&self.page).events);
+    }
+
+    /// Adds rows if recording is on.
+    pub(crate) fn measure(&self, add: impl FnOnce(&mut Events, &mut Tree)) {
+        if self.is_open.load(Relaxed) {
+            let Page { events, stacks, dropped } = &mut *lock(&self.page);
+            if events.rows() + stacks.frames() < MOST_ROWS {
+                add(events, stacks)
+            } else {
+                *dropped += 1
+            }
+        }
+    }
+
+    pub(crate) fn sample(&self, sample: Sample, stack: &[Place]) {
+        self.measure(|events, stacks| {
+            events.samples.push(Sample { stack: stacks.add(stack), ..sample })
+        });
+    }
+
+    pub(crate) fn count_dropped(&self, samples: u64) {
+        lock(&self.page).dropped += samples;
+    }
+
+    /// Appends the rows as a segment, if there are any. Readers see the gap that a failure leaves.
+    pub(crate) fn write(&self) {
+        let Page { mut events, mut stacks, dropped } = mem::take(&mut *lock(&self.page));
+        stacks.empty_into(&mut events);
+        if dropped > 0 {
+            let detail = "samples came faster than they could be kept".to_owned();
+            events.incidents.push(Incident {
+                kind: IncidentKind::DROPPED,
+                number: dropped,
+                detail,
+            });
+        }
+        if let Some(writer) = lock(&self.writer).as_mut().filter(|_| events.rows() > 0) {
+            let _ = writer.write(&mut events, Clock::Wall, false);
+        }
+    }
+
+    /// Sleeps, and says whether the run goes on.
+    pub(crate) fn wait(&self, time: Duration) -> bool {
+        let (is_over, ended) = &self.is_over;
+        ended.wait_timeout_while(lock(is_over), time, |is_over| !*is_over).is_ok_and(|(it, _)| !*it)
+    }
+
+    pub(crate) fn end(&self) {
+        *lock(&self.is_over.0) = true;
+        self.is_over.1.notify_all();
+    }
+
+    pub(crate) fn close(&self) -> Writer {
+        self.write();
+        lock(&self.writer).take().expect("a sheet is closed once")
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

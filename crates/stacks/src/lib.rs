@@ -1,0 +1,19 @@
+//! Native and Python stacks, of this process or another, read without stopping any thread.
+//!
+//! Native frames are left as a file and an offset, to be named after the run. A stack is always
+//! given with its innermost frame first.
+
+mod elf;
+mod memory;
+pub mod python;
+mod space;
+mod tree;
+mod unwind;
+
+pub use memory::{Guarded, Memory, Unguarded};
+pub use space::AddressSpace;
+pub use tree::{Place, Tree};
+pub use unwind::{Registers, StackCopy};
+
+/// Frames beyond so many, from the innermost, are left out.
+const DEEPEST: usize = 256;

@@ -1,0 +1,101 @@
+//! Where each release of CPython keeps its threads and frames, on a 64-bit machine.
+
+/// How a code object maps instructions to lines.
+#[derive(Clone, Copy)]
+pub(super) enum Lines {
+    /// Up to 3.9.
+    Steps,
+    /// 3.10.
+    Ranges,
+    /// From 3.11, where a frame holds an address. The instructions start at this offset in the object.
+    Locations(u64),
+}
+
+/// Offsets in bytes, each named after its struct.
+#[derive(Clone, Copy)]
+pub(super) struct Layout {
+    /// The main interpreter in the runtime, and the first thread in that. From 3.13 the runtime gives them.
+    pub(super) lists: Option<(u64, u64)>,
+    /// The kernel's id or, before 3.11, the `pthread_t`.
+    pub(super) thread_id: u64,
+    pub(super) thread_frame: u64,
+    /// Where in what that points to the frame is, in the releases that have a struct between.
+    pub(super) between: Option<u64>,
+    pub(super) frame_caller: usize,
+    pub(super) frame_code: usize,
+    pub(super) frame_instruction: usize,
+    pub(super) frame_owner: Option<usize>,
+    pub(super) code_first_line: usize,
+    pub(super) code_file: usize,
+    pub(super) code_name: usize,
+    pub(super) code_lines: usize,
+    pub(super) lines: Lines,
+    /// The characters in an ASCII string, and in any other.
+    pub(super) characters: (u64, u64),
+}
+
+const V3_8: Layout = Layout {
+    lists: Some((40, 8)),
+    thread_id: 176,
+    thread_frame: 24,
+    between: None,
+    frame_caller: 24,
+    frame_code: 32,
+    frame_instruction: 104,
+    frame_owner: None,
+    code_first_line: 40,
+    code_file: 104,
+    code_name: 112,
+    code_lines: 120,
+    lines: Lines::Steps,
+    characters: (48, 72),
+};
+const V3_10: Layout = Layout { frame_instruction: 96, lines: Lines::Ranges, ..V3_8 };
+const V3_11: Layout = Layout {
+    lists: Some((48, 16)),
+    thread_id: 160,
+    thread_frame: 56,
+    between: Some(8),
+    frame_caller: 48,
+    frame_instruction: 56,
+    code_first_line: 72,
+    code_file: 112,
+    code_name: 128,
+    code_lines: 136,
+    lines: Lines::Locations(184),
+    ..V3_10
+};
+const V3_12: Layout = Layout {
+    lists: Some((48, 72)),
+    thread_id: 144,
+    between: Some(0),
+    frame_caller: 8,
+    frame_code: 0,
+    frame_owner: Some(70),
+    code_first_line: 68,
+    lines: Lines::Locations(192),
+    characters: (40, 56),
+    ..V3_11
+};
+const V3_13: Layout = Layout {
+    lists: None,
+    thread_id: 160,
+    thread_frame: 72,
+    between: None,
+    lines: Lines::Locations(200),
+    ..V3_12
+};
+const V3_14: Layout = Layout { frame_owner: Some(74), lines: Lines::Locations(208), ..V3_13 };
+const V3_15: Layout = Layout { thread_id: 184, ..V3_14 };
+
+impl Layout {
+    pub(super) fn of(minor: u64) -> Option<Self> {
+        let known = [V3_8, V3_8, V3_10, V3_11, V3_12, V3_13, V3_14, V3_15];
+        known.get(minor.checked_sub(8)? as usize).copied()
+    }
+
+    /// How much of a frame holds all that is read of it.
+    pub(super) fn frame_size(&self) -> usize {
+        self.frame_owner.map_or(self.frame_instruction + 8, |owner| owner + 1)
+    }
+}

@@ -1,0 +1,188 @@
+//! CPython's stacks, read from its memory while it runs.
+//!
+//! Nothing here takes the GIL. Another thread's frames can change while they are read, so each is
+//! checked, and a stack that fails the check is given up.
+
+mod layout;
+mod lines;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use warplight_format::FrameKind;
+
+use crate::DEEPEST;
+use crate::memory::Memory;
+use crate::space::AddressSpace;
+use crate::tree::Place;
+use layout::{Layout, Lines};
+
+const MOST_THREADS: usize = 4096;
+/// The cache starts again at this size, since a program can compile code for ever.
+const MOST_CACHED: usize = 1 << 16;
+const LONGEST_TEXT: u64 = 1024;
+const LONGEST_TABLE: u64 = 1 << 20;
+/// From this owner on, a frame is the interpreter's own and has no source.
+const INTERNAL: u8 = 3;
+/// Where glibc keeps the kernel's id in a `pthread_t`.
+const TID_IN_PTHREAD: u64 = if cfg!(target_arch = "x86_64") { 0x2d0 } else { 0xd0 };
+
+/// A process's interpreter.
+pub struct Python {
+    layout: Layout,
+    runtime: u64,
+    code_type: u64,
+    /// The address of `PyGILState_GetThisThreadState`.
+    pub own_state: u64,
+    /// A code object's address can be reused, so what it points to is a part of the key.
+    places: FxHashMap<[u64; 5], Place>,
+}
+
+impl Python {
+    /// The interpreter, if the process has one, or why its stacks cannot be read.
+    pub fn find(space: &AddressSpace, memory: &impl Memory) -> Option<Result<Self, String>> {
+        // The executable comes first, and where it has a copy of a library's variable, that is the one in use.
+        let candidates = space.mappings().iter().enumerate().filter_map(|(index, mapping)| {
+            let name = mapping.path().rsplit('/').next()?;
+            (index == 0 || name.trim_start_matches("lib").starts_with("python"))
+                .then(|| Some((name, mapping.image()?)))?
+        });
+        let images: Vec<_> = candidates.collect();
+        let export = |name| images.iter().find_map(|(_, image)| image.export(name));
+        let (runtime, code_type) = (export("_PyRuntime")?, export("PyCode_Type")?);
+        let own_state = export("PyGILState_GetThisThreadState")?;
+
+        let from_name = |(name, _): &(&str, _)| {
+            name.split_once("python3.")?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+        };
+        let minor = export("Py_Version").and_then(|it| Some(memory.word(it)? >> 16 & 0xff));
+        let minor = minor.or_else(|| images.iter().find_map(from_name));
+        Some(match minor.and_then(Layout::of) {
+            _ if memory.word(runtime).is_none() => Err("its memory may not be read".to_owned()),
+            _ if export("_Py_DecRefShared").is_some() => {
+                Err("it is a free-threaded build".to_owned())
+            }
+            Some(layout) => {
+                Ok(Self { layout, runtime, code_type, own_state, places: FxHashMap::default() })
+            }
+            None => Err("only releases 3.8 to 3.15 are known".to_owned()),
+        })
+    }
+
+    /// The main interpreter's threads: the kernel's id for each, and the address of its state.
+    pub fn threads(&self, memory: &impl Memory) -> impl Iterator<Item = (u32, u64)> {
+        let pointer =
+            move |at: u64, offset| memory.word(at.wrapping_add(offset)).filter(|&it| it != 0);
+        // The main interpreter follows the newest in the runtime.
+        let published =
+            || Some((pointer(self.runtime, 40)?.wrapping_add(8), pointer(self.runtime, 72)?));
+        let first = (self.layout.lists.or_else(published))
+            .and_then(|(main, threads)| pointer(pointer(self.runtime, main)?, threads));
+        let states = std::iter::successors(first, move |&state| pointer(state, 8));
+        states.take(MOST_THREADS).filter_map(move |state| {
+            let id = pointer(state, self.layout.thread_id)?;
+            let is_kernels = matches!(self.layout.lines, Lines::Locations(_));
+            Some((if is_kernels { id } else { pointer(id, TID_IN_PTHREAD)? } as u32, state))
+        })
+    }
+
+    /// Replaces `frames` with those of the thread with this state. Fails if they changed meanwhile.
+    pub fn stack(
+        &mut self,
+        memory: &impl Memory,
+        state: u64,
+        frames: &mut Vec<Place>,
+    ) -> Option<()> {
+        let layout = self.layout;
+        frames.clear();
+        let mut next = memory.word(state.wrapping_add(layout.thread_frame))?;
+        if let Some(offset) = layout.between.filter(|_| next != 0) {
+            next = memory.word(next.wrapping_add(offset))?;
+        }
+        let (mut frame, mut code) = ([0; 112], [0; 144]);
+        for _ in 0..DEEPEST {
+            if next == 0 {
+                return Some(());
+            }
+            memory.fill(next, &mut frame[..layout.frame_size()])?;
+            next = word(&frame, layout.frame_caller);
+            if layout.frame_owner.is_some_and(|owner| frame[owner] >= INTERNAL) {
+                continue;
+            }
+            // From 3.14 the lowest bits are a tag.
+            let address = Some(word(&frame, layout.frame_code) & !7).filter(|&it| it != 0)?;
+            memory.fill(address, &mut code[..layout.code_lines + 8])?;
+            if word(&code, 8) != self.code_type {
+                return None;
+            }
+            frames.push(self.place(
+                memory,
+                address,
+                &code,
+                word(&frame, layout.frame_instruction),
+            )?);
+        }
+        frames.push(Place::cut());
+        Some(())
+    }
+
+    fn place(
+        &mut self,
+        memory: &impl Memory,
+        address: u64,
+        code: &[u8],
+        instruction: u64,
+    ) -> Option<Place> {
+        let Layout { code_file, code_name, code_lines, code_first_line, lines, .. } = self.layout;
+        let [file, name, table] = [code_file, code_name, code_lines].map(|at| word(code, at));
+        let instruction = if matches!(lines, Lines::Locations(_)) {
+            instruction
+        } else {
+            instruction & 0xffff_ffff
+        };
+        let key = [address, file, name, table, instruction];
+        if let Some(place) = self.places.get(&key) {
+            return Some(place.clone());
+        }
+        if self.places.len() >= MOST_CACHED {
+            self.places.clear();
+        }
+        let mut bytes = vec![0; memory.word(table.wrapping_add(16))?.min(LONGEST_TABLE) as usize];
+        memory.fill(table.wrapping_add(32), &mut bytes)?;
+        let line = i64::from(word(code, code_first_line) as i32)
+            + lines.after_first(&bytes, address, instruction);
+
+        // All the places in a function share its names.
+        let function = [address, file, name, table, u64::MAX];
+        if !self.places.contains_key(&function) {
+            let (file, name) = (self.text(memory, file)?, self.text(memory, name)?);
+            self.places.insert(function, Place::new(FrameKind::SOURCE, &file, &name, 0));
+        }
+        let place =
+            Place { code: Arc::clone(&self.places[&function].code), position: line.max(0) as u64 };
+        self.places.insert(key, place.clone());
+        Some(place)
+    }
+
+    fn text(&self, memory: &impl Memory, address: u64) -> Option<String> {
+        let (length, state) =
+            (memory.word(address.wrapping_add(16))?, memory.word(address.wrapping_add(32))?);
+        let (width, is_compact, is_ascii) = (state >> 2 & 7, state & 0x20 != 0, state & 0x40 != 0);
+        // An instance of a subclass of `str` keeps its characters elsewhere.
+        if !is_compact || ![1, 2, 4].contains(&width) {
+            return Some("?".to_owned());
+        }
+        let (ascii, other) = self.layout.characters;
+        let mut bytes = vec![0; (length.min(LONGEST_TEXT) * width) as usize];
+        memory.fill(address.wrapping_add(if is_ascii { ascii } else { other }), &mut bytes)?;
+        let character = |bytes: &[u8]| {
+            char::from_u32(bytes.iter().rfold(0, |high, &byte| high << 8 | u32::from(byte)))
+                .unwrap_or(char::REPLACEMENT_CHARACTER)
+        };
+        Some(bytes.chunks(width as usize).map(character).collect())
+    }
+}
+
+fn word(bytes: &[u8], at: usize) -> u64 {
+    bytes[at..].first_chunk().copied().map_or(0, u64::from_ne_bytes)
+}

@@ -1,0 +1,151 @@
+//! Which file each address of a process's code is in.
+
+use std::fs;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use framehop::{MayAllocateDuringUnwind, Module, Unwinder, UnwinderNative};
+use warplight_format::FrameKind;
+
+use crate::elf::{Image, Section};
+use crate::tree::Place;
+
+/// After so many readings that explained no address, the next must wait.
+const FRUITLESS: u32 = 8;
+/// For this many times as long as the last took.
+const REST: u32 = 100;
+
+/// The code that a process has mapped, as last read from `/proc`.
+pub struct AddressSpace {
+    pid: u32,
+    /// By address.
+    mappings: Vec<Mapping>,
+    pub(crate) unwinder: UnwinderNative<Section, MayAllocateDuringUnwind>,
+    pub(crate) cache: framehop::CacheNative<MayAllocateDuringUnwind>,
+    fruitless: u32,
+    last_reading: (Instant, Duration),
+}
+
+pub(crate) struct Mapping {
+    range: Range<u64>,
+    offset: u64,
+    place: Place,
+    is_loaded: bool,
+}
+
+impl Mapping {
+    /// A line of `/proc/PID/maps`, if it is of code.
+    fn parse(line: &str) -> Option<Self> {
+        let mut fields = line.splitn(6, ' ');
+        let number = |text| u64::from_str_radix(text, 16).ok();
+        let (start, end) = fields.next()?.split_once('-')?;
+        fields.next().filter(|rights| rights.contains('x'))?;
+        let offset = number(fields.next()?)?;
+        let place = match fields.nth(2).unwrap_or_default().trim_start() {
+            "" => Place::generated(),
+            path => Place::new(FrameKind::NATIVE, path, "", 0),
+        };
+        Some(Self { range: number(start)?..number(end)?, offset, place, is_loaded: false })
+    }
+
+    pub(crate) fn path(&self) -> &str {
+        self.place.file()
+    }
+
+    pub(crate) fn image(&self) -> Option<Image> {
+        let path = Some(self.path()).filter(|path| path.starts_with('/'))?;
+        Image::open(path, self.range.start, self.offset)
+    }
+}
+
+impl AddressSpace {
+    /// That of a process which we may inspect. Of any other, it is empty.
+    pub fn of(pid: u32) -> Self {
+        let mut space = Self {
+            pid,
+            mappings: Vec::new(),
+            unwinder: UnwinderNative::new(),
+            cache: framehop::CacheNative::new(),
+            fruitless: 0,
+            last_reading: (Instant::now(), Duration::ZERO),
+        };
+        space.refresh();
+        space
+    }
+
+    /// Reads the mappings again. Those of a process that has ended are kept, for its last samples.
+    pub fn refresh(&mut self) {
+        let start = Instant::now();
+        let maps = fs::read(format!("/proc/{}/maps", self.pid)).unwrap_or_default();
+        let mut fresh: Vec<_> =
+            String::from_utf8_lossy(&maps).lines().filter_map(Mapping::parse).collect();
+        if !fresh.is_empty() {
+            for old in self.mappings.drain(..) {
+                let found = fresh.binary_search_by_key(&old.range.start, |it| it.range.start);
+                let is_same = |&index: &usize| {
+                    let new = &fresh[index];
+                    (&new.range, new.offset, new.path()) == (&old.range, old.offset, old.path())
+                };
+                match found.ok().filter(is_same) {
+                    Some(index) => fresh[index] = old,
+                    None => self.unwinder.remove_module(old.range.start),
+                }
+            }
+            self.mappings = fresh;
+        }
+        self.last_reading = (Instant::now(), start.elapsed());
+    }
+
+    pub(crate) fn mappings(&self) -> &[Mapping] {
+        &self.mappings
+    }
+
+    pub(crate) fn find(&self, address: u64) -> Option<usize> {
+        let index = self.mappings.partition_point(|it| it.range.end <= address);
+        self.mappings.get(index).is_some_and(|it| it.range.contains(&address)).then_some(index)
+    }
+
+    /// Looks again for an address that may be in a library loaded since.
+    pub(crate) fn discover(&mut self, address: u64) -> Option<usize> {
+        let (then, took) = self.last_reading;
+        if self.fruitless >= FRUITLESS && then.elapsed() < took * REST {
+            return None;
+        }
+        self.refresh();
+        let found = self.find(address);
+        self.fruitless = if found.is_some() { 0 } else { self.fruitless.saturating_add(1) };
+        found
+    }
+
+    /// The frame of an address in the mapping at `index`, which the unwinder is told of.
+    pub(crate) fn enter(&mut self, index: usize, address: u64) -> Place {
+        let mapping = &mut self.mappings[index];
+        if !std::mem::replace(&mut mapping.is_loaded, true)
+            && let Some(image) = mapping.image()
+            && let Some(tables) = image.unwind_tables()
+        {
+            let module = Module::new(String::new(), mapping.range.clone(), image.bias, tables);
+            self.unwinder.add_module(module);
+        }
+        let is_in_file = mapping.place.code.kind == FrameKind::NATIVE;
+        let position = if is_in_file { address - mapping.range.start + mapping.offset } else { 0 };
+        Place { code: Arc::clone(&mapping.place.code), position }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_code_is_kept_and_a_path_may_hold_spaces() {
+        let path = |line| Mapping::parse(line).map(|it| (it.offset, it.path().to_owned()));
+        assert_eq!(
+            path("7f00-7f10 r-xp 00002000 08:01 99         /my lib/a.so"),
+            Some((0x2000, "/my lib/a.so".to_owned()))
+        );
+        assert_eq!(path("7f00-7f10 rwxp 00000000 00:00 0 "), Some((0, String::new())));
+        assert_eq!(path("7f00-7f10 rw-p 00000000 00:00 0     [heap]"), None);
+    }
+}

@@ -1,0 +1,160 @@
+//! `--cpu`, on programs that use no GPU and whose CPU time is known.
+
+use std::fs;
+use std::ops::RangeInclusive;
+
+use serde_json::Value;
+
+use crate::sandbox::{Sandbox, problems, pythons, rows, source};
+
+fn with_program() -> Sandbox {
+    let sandbox = Sandbox::without_cupti();
+    fs::remove_dir_all(sandbox.path("lib")).unwrap();
+    ["busy", "busy-framed"].into_iter().for_each(|name| sandbox.install(name, name));
+    sandbox
+}
+
+/// The milliseconds in `field` of the rows for a function.
+fn time_of(rows: &Value, function: &str, field: &str) -> u64 {
+    let own = rows.as_array().unwrap().iter().filter(|row| row["function"] == function);
+    own.map(|row| row[field].as_u64().unwrap() / 1_000_000).sum()
+}
+
+#[track_caller]
+fn assert_within(range: RangeInclusive<u64>, time: u64, report: &Value) {
+    assert!(range.contains(&time), "{time} is not in {range:?}: {}", report["cpu"]);
+}
+
+fn has_perf_events(report: &Value) -> bool {
+    let has = report["cpu"]["perf_events"] == true;
+    if !has {
+        eprintln!("Perf events are refused here, so running native stacks were not checked.");
+    }
+    has
+}
+
+#[test]
+fn native_time_is_put_under_its_callers_without_frame_pointers() {
+    let sandbox = with_program();
+    sandbox.warplight("--cpu -o run.warp ./busy spin").says(0, &["CPU: 1 thread", "Saved"]);
+    // The names are in the recording.
+    fs::remove_file(sandbox.path("busy")).unwrap();
+    let report = sandbox.report("");
+    assert_eq!((&report["complete"], &report["gpu_time"]), (&true.into(), &Value::Null));
+    let (cpu, native) = (&report["cpu"], &report["cpu"]["native"]);
+    assert_within(500..=720, cpu["running_ns"].as_u64().unwrap() / 1_000_000, &report);
+    let load: f64 =
+        cpu["load"]["values"].as_array().unwrap().iter().filter_map(Value::as_f64).sum();
+    assert!((5.0..7.3).contains(&load), "{cpu}");
+    if has_perf_events(&report) {
+        assert_eq!(native["flat"][0]["function"], "burn");
+        for view in ["flat", "top_down", "bottom_up"] {
+            assert_within(360..=540, time_of(&native[view], "heavy", "total_ns"), &report);
+            assert_within(90..=210, time_of(&native[view], "light", "total_ns"), &report);
+        }
+        let text = sandbox.warplight("report run.warp --cpu-view bottom-up").stdout;
+        assert!(
+            text.contains("  burn (busy.c)\n") && text.contains("   heavy (busy.c)\n"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn without_perf_events_the_program_is_never_interrupted_and_the_rest_is_marked() {
+    let (_, [line]) = source("programs/busy.c", ["epoll_wait("]);
+    for program in ["busy", "busy-framed"] {
+        let sandbox = with_program();
+        let ours = env!("CARGO_BIN_EXE_warplight");
+        let line_of_command = format!(
+            "-o outer.warp ./busy deny {ours} --cpu-rate 500 -o run.warp ./{program} sleep spin"
+        );
+        assert_eq!(sandbox.warplight(&line_of_command).code(), Some(0));
+        let report = sandbox.report("");
+        let native = &report["cpu"]["native"];
+        assert_eq!(problems(&report), ["no-perf-events"]);
+        assert_within(450..=720, time_of(&native["flat"], "(unavailable)", "own_ns"), &report);
+        assert_eq!(
+            rows(native, "blocked", "function line callee")
+                .iter()
+                .filter(|it| **it == format!("doze {line} epoll_wait"))
+                .count(),
+            1,
+            "{native}"
+        );
+        assert_within(200..=2000, time_of(&native["blocked"], "doze", "total_ns"), &report);
+    }
+}
+
+#[test]
+fn python_threads_are_followed_to_their_lines() {
+    let (script, [hot, blocked]) = source("programs/busy.py", ["hot line", "blocked line"]);
+    for python in pythons() {
+        let sandbox = with_program();
+        sandbox
+            .warplight(&format!("--cpu -o run.warp {python} {script}"))
+            .says(0, &["Python function"]);
+        let report = sandbox.report("");
+        let profile = &report["cpu"]["python"];
+        assert!(
+            rows(profile, "flat", "function line").contains(&format!("rechnen_ä {hot}")),
+            "{python}: {profile}"
+        );
+        let asleep =
+            &profile["blocked"].as_array().unwrap().iter().find(|it| it["line"] == blocked);
+        assert!(
+            asleep.is_some_and(
+                |it| it["file"] == script && it["total_ns"].as_u64() > Some(300_000_000)
+            ),
+            "{python}: {profile}"
+        );
+    }
+}
+
+#[test]
+fn a_daemon_can_be_dumped_and_its_samples_outlive_a_crash() {
+    let sandbox = with_program();
+    let mut run = sandbox.start("--cpu -o run.warp ./busy daemon spin say spin crash");
+    run.hear();
+    let (_, dumped) = sandbox.json("ctl dump --json");
+    let ran = |report: &Value| report["cpu"]["running_ns"].as_u64().unwrap() / 1_000_000;
+    assert_within(450..=720, ran(&dumped), &dumped);
+    assert!(!has_perf_events(&dumped) || dumped["cpu"]["native"]["flat"][0]["function"] == "burn");
+    run.go_on();
+    run.finish().says(0, &["is following"]);
+    let report = sandbox.report("");
+    assert_within(1000..=1400, ran(&report), &report);
+}
+
+#[test]
+fn samples_obey_ctl() {
+    let sandbox = with_program();
+    let mut run = sandbox.start("--cpu --paused -o run.warp ./busy spin say spin say spin");
+    for (order, state) in [("start", "recording"), ("stop", "paused")] {
+        run.hear();
+        assert_eq!(sandbox.json(&format!("ctl {order} --json")).1["runs"][0]["state"], state);
+        run.go_on();
+    }
+    run.finish();
+    let report = sandbox.report("");
+    assert_within(450..=720, report["cpu"]["running_ns"].as_u64().unwrap() / 1_000_000, &report);
+    assert_eq!(report["complete"], true);
+}
+
+#[test]
+fn a_capture_range_chooses_the_samples_too() {
+    let sandbox = Sandbox::new();
+    sandbox.warplight("--cpu --capture-range nvtx:step -o run.warp ./app init sleep 900 push step launch k 1 sleep 300 pop sleep 900");
+    let report = sandbox.report("");
+    assert_eq!(rows(&report["cpu"], "threads", "name"), ["app"]);
+    assert_within(
+        150..=800,
+        report["cpu"]["threads"][0]["blocked_ns"].as_u64().unwrap() / 1_000_000,
+        &report,
+    );
+}
+
+#[test]
+fn a_rate_past_the_limit_is_refused() {
+    with_program().warplight("--cpu-rate 5000 ./busy").says(125, &["1..=1000"]);
+}

@@ -1,0 +1,55 @@
+//! OpenACC's regions, from GCC's real runtime. Without a GPU it runs them on the host.
+
+use std::process::Command;
+
+use crate::sandbox::{Sandbox, rows, source};
+
+#[test]
+fn regions_have_their_lines_in_c_and_fortran() {
+    for (compiler, name, function, main) in [
+        ("gcc", "regions.c", "relax", "main"),
+        ("gfortran", "regions.f90", "heat_flow::relax", "MAIN"),
+    ] {
+        let texts = ["parallel loop", "enter data", "exit data", "update self"];
+        let (path, [compute, enter, exit, update]) =
+            source(&format!("../../../../tests/gpu/programs/{name}"), texts);
+        let sandbox = Sandbox::new();
+        let flags = ["-g", "-O2", "-fopenacc", "-foffload=disable", "-o", "acc", &path];
+        let Ok(built) = Command::new(compiler).args(flags).current_dir(sandbox.path("")).status()
+        else {
+            eprintln!("Skipped {name}, as there is no {compiler}.");
+            continue;
+        };
+        assert!(built.success());
+        let ran = sandbox.warplight("-o run.warp ./acc");
+        assert_eq!(ran.stdout, "5\n");
+        ran.says(0, &[&format!("compute {function} ({name}:{compute})")]);
+        let expected = [
+            format!("compute {function} {compute} 5"),
+            format!("enter data {main} {enter} 1"),
+            format!("exit data {main} {exit} 1"),
+            format!("update {main} {update} 1"),
+        ];
+        assert_eq!(rows(&sandbox.report(""), "openacc", "kind function line calls"), expected);
+    }
+}
+
+#[test]
+fn a_runtime_that_gives_its_source_is_believed_and_its_kernels_are_found() {
+    let report =
+        Sandbox::new().profile("init acc 16 launch solve_40_gpu 2 acc 24 sync acc 25 acc 17");
+    assert_eq!(
+        rows(&report, "openacc", "kind function file line gpu_ns kernels"),
+        [
+            "compute solve /src/solve.f90 56 2000 [\"solve_40_gpu\"]",
+            "wait solve /src/solve.f90 64 0 []"
+        ]
+    );
+}
+
+#[test]
+fn the_users_own_tool_stays_on_the_list() {
+    let ran =
+        Sandbox::new().with("ACC_PROFLIB", "theirs.so").warplight("./app say-variable ACC_PROFLIB");
+    assert!(ran.stdout.starts_with("theirs.so;/"), "{}", ran.stdout);
+}
