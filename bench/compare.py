@@ -19,8 +19,8 @@ from tools import Run, Tools, Workload
 
 LAUNCHES = 300_000
 STORMS = {"stream": ["1"], "threads": ["4"], "graph": ["1", "graph"]}
-PARTS = [*STORMS, "train", "scale", "paused", "soak"]
-RATIOS = [("warplight", "floor"), ("warplight", "nsys"), ("nsys", "floor"), ("paused", "none")]
+PARTS = [*STORMS, "train", "scale", "soak"]
+RATIOS = [("warplight", "floor"), ("warplight", "nsys"), ("nsys", "floor")]
 
 Runs = dict[str, list[Run]]
 
@@ -107,11 +107,6 @@ def main() -> None:
                 continue
             if part == "soak":
                 scale.soak(tools, storm, options.soak, folder)
-                continue
-            if part == "paused":
-                workload = Workload(part, [str(storm), str(LAUNCHES)], "ns_per_launch")
-                pair = {"none": plan["none"], "paused": (tools.paused, options.rounds)}
-                show(workload, interleave(workload, pair))
                 continue
             if part == "train":
                 command = [sys.executable, str(machine.PROGRAMS / "train_step.py")]

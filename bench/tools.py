@@ -75,13 +75,6 @@ class Tools:
         kernels = self.count_kernels(recording)
         return Run(figure(output, workload.figure), seconds, kernels, recording.stat().st_size)
 
-    def paused(self, workload: Workload) -> Run:
-        command = [self.warplight_path, "run", "--paused", "-o", str(next(self.files)), "--"]
-        output, seconds = execute([*command, *workload.command], {})
-        if "while recording was on" not in output:
-            raise SystemExit(f"the run does not count, as it was not paused:\n{output}")
-        return Run(figure(output, workload.figure), seconds)
-
     def count_kernels(self, recording: Path) -> int:
         """Refuses a recording that lost anything, or whose times are whole microseconds."""
         output, _ = execute([self.warplight_path, "report", "--json", str(recording)], {})

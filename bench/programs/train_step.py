@@ -1,7 +1,8 @@
 """A small transformer trained in eager PyTorch: launch-bound, so a tracer's cost shows.
 
-usage: train_step.py [STEPS] [--torch-profiler]
-Prints the median time per step, measured inside the process after a warm-up.
+usage: train_step.py [STEPS] [--torch-profiler [--with-stack]] [--turns]
+Prints the median time per step, measured inside the process after a warm-up. With --turns, it
+prints the mean of that many steps for each line that it is sent.
 """
 
 import contextlib
@@ -38,7 +39,16 @@ def step() -> float:
 
 for _ in range(10):
     step()
-with torch.profiler.profile() if use_torch_profiler else contextlib.nullcontext() as profile:
+profiler = contextlib.nullcontext()
+if use_torch_profiler:
+    profiler = torch.profiler.profile(with_stack="--with-stack" in sys.argv)
+with profiler as profile:
+    if "--turns" in sys.argv:
+        while sys.stdin.readline():
+            step()  # The GPU and the caches have been another process's.
+            print(f"ms_per_step={sum(step() for _ in range(steps)) / steps * 1e3}", flush=True)
+        # Leaving the profiler would take minutes.
+        (os._exit if use_torch_profiler else sys.exit)(0)
     times = [step() for _ in range(steps)]
     loop_end = time.perf_counter()
 print(f"ms_per_step={statistics.median(times) * 1e3:.2f}")

@@ -1,0 +1,111 @@
+#!/usr/bin/env python3
+"""Measures costs of a few percent, which the noise between whole runs would hide.
+
+Several copies of each set-up stay alive, and take short turns on the same cores. It needs nvcc and
+PyTorch. See docs/performance.md.
+"""
+
+import argparse
+import itertools
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import machine
+from compare import spread
+
+WARM_UP_TURNS = 3
+#: Each copy's figure in each turn.
+Figures = list[list[float]]
+
+
+def take_turns(setups: dict[str, list[str]], copies: int, turns: int) -> dict[str, Figures]:
+    """Each program does a turn for each line that it is sent, and prints `NAME=FIGURE`."""
+    players: list[tuple[str, subprocess.Popen[str], list[float]]] = []
+    for (name, command), copy in itertools.product(setups.items(), range(copies)):
+        words = [word.replace("COPY", f"{len(players)}-{copy}") for word in command]
+        pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+        process = subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=nowhere, text=True)
+        players.append((name, process, []))
+    for turn in range(-WARM_UP_TURNS, turns):
+        for name, process, figures in random.sample(players, len(players)):
+            assert process.stdin and process.stdout
+            print(file=process.stdin, flush=True)
+            line = process.stdout.readline()
+            if "=" not in line:
+                raise SystemExit(f"{name} ended early: {process.args!r}")
+            figures.extend([float(line.split("=")[1])] if turn >= 0 else [])
+    for name, process, _ in players:
+        process.communicate()
+        if process.returncode != 0:
+            raise SystemExit(f"{name} failed: {process.args!r}")
+    return {name: [it for own, _, it in players if own == name] for name in setups}
+
+
+def ratios(ours: Figures, base: Figures) -> list[float]:
+    """For each copy, the median over turns of its figure over the mean of the base's copies."""
+    bases = [statistics.mean(turn) for turn in zip(*base, strict=True)]
+    return [statistics.median(a / b for a, b in zip(copy, bases, strict=True)) for copy in ours]
+
+
+def show(figures: dict[str, Figures], pairs: list[tuple[str, str]], unit: str) -> None:
+    for name, copies in figures.items():
+        print(f"  {name:16} {spread([statistics.median(copy) for copy in copies], 2)} {unit}")
+    for name, base in pairs:
+        print(f"  {name + ' / ' + base:28} {spread(ratios(figures[name], figures[base]), 3)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--warplight", default="warplight", help="the executable to measure")
+    parser.add_argument(
+        "--parts", nargs="+", choices=["paused", "train"], default=["paused", "train"]
+    )
+    parser.add_argument("--copies", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=30)
+    options = parser.parse_args()
+    cores = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[-4:]))]
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+
+        def profiled(*flags: str) -> list[str]:
+            return [options.warplight, "run", "-o", str(folder / "COPY.warp"), *flags, "--"]
+
+        if "paused" in options.parts:
+            built = machine.build_cuda(machine.PROGRAMS / "launch_storm.cu", folder)
+            storm = [*cores, str(built), "2000", "1", "turns"]
+            setups = {"none": storm, "paused": [*profiled("--paused"), *storm]}
+            print("launch_storm: median [least, most] of the copies")
+            show(take_turns(setups, 2 * options.copies, options.turns), [("paused", "none")], "ns")
+        if "train" in options.parts:
+            for old in folder.glob("*.warp"):
+                old.unlink()
+            train = [
+                *cores,
+                sys.executable,
+                str(machine.PROGRAMS / "train_step.py"),
+                "3",
+                "--turns",
+            ]
+            setups = {
+                "none": train,
+                "warplight": [*profiled(), *train],
+                "--cpu": [*profiled("--cpu"), *train],
+                "--stacks": [*profiled("--stacks"), *train],
+                "with_stack": [*train, "--torch-profiler", "--with-stack"],
+            }
+            figures = take_turns(setups, options.copies, options.turns)
+            print("train_step.py: median [least, most] of the copies")
+            show(figures, [("warplight", "none"), ("--cpu", "warplight")], "ms")
+            theirs = statistics.median(ratios(figures["with_stack"], figures["none"])) - 1
+            ours = [(it - 1) / theirs for it in ratios(figures["--stacks"], figures["none"])]
+            print(f"  --stacks adds {spread(ours, 2)} of what torch.profiler with_stack adds")
+
+
+if __name__ == "__main__":
+    main()
