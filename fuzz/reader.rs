@@ -28,7 +28,12 @@ fn report(bytes: &[u8]) -> io::Result<()> {
     let Ok(recording) = Recording::open(bytes.to_vec()) else { return Ok(()) };
     let trace = Trace::new(vec![Input { name: String::new(), recording }]);
     let (summary, out) = (trace.summarise(&Filter::default()), &mut io::sink());
-    let layout = text::Layout { width: 100, rows: Some(20), full_names: false };
+    let layout = text::Layout {
+        width: 100,
+        rows: Some(20),
+        full_names: false,
+        cpu_view: text::CpuView::TopDown,
+    };
     text::summary(out, &summary, layout)?;
     json::summary(out, &summary)?;
     csv::summary(out, &summary)?;

@@ -1,6 +1,7 @@
 //! Taking the stack of a thread that is calling CUDA or OpenACC.
 
 use std::cell::Cell;
+use std::ffi::{c_int, c_void};
 use std::mem::{self, MaybeUninit};
 use std::time::{Duration, Instant};
 use std::{process, ptr};
@@ -19,6 +20,8 @@ const BETWEEN: [&str; 2] = ["/libcupti", "/libcuda.so"];
 pub(crate) struct Callers {
     pid: u32,
     space: AddressSpace,
+    /// How many libraries had been unloaded when that was read.
+    unloads: u64,
     python: Option<Python>,
     /// Whether the main thread's frames have been read once with the kernel's guard.
     is_layout_proven: bool,
@@ -37,6 +40,7 @@ impl Callers {
         Self {
             pid,
             space,
+            unloads: unloads(),
             python: found.and_then(|python| python.inspect_err(note).ok()),
             is_layout_proven: false,
             employer: None,
@@ -92,6 +96,10 @@ impl Callers {
     /// The native stack, from the first frame that is not ours or the driver's.
     #[inline(never)]
     pub(crate) fn native(&mut self) -> &[Place] {
+        let unloads = unloads();
+        if mem::replace(&mut self.unloads, unloads) != unloads {
+            self.space.start_again();
+        }
         let registers = Registers::here();
         match stack_bounds() {
             (low, high) if (low..high).contains(&registers.sp) => {
@@ -119,6 +127,22 @@ impl Memory for Live {
         // SAFETY: a stack is mapped from its pointer to its top.
         if is_within { unsafe { Unguarded::new() }.read(address, buffer) } else { 0 }
     }
+}
+
+fn unloads() -> u64 {
+    unsafe extern "C" fn first(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        count: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a library's description, and the pointer that is given below.
+        unsafe { count.cast::<u64>().write((*info).dlpi_subs) };
+        1
+    }
+    let mut count = 0u64;
+    // SAFETY: the pointer is to a local.
+    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut count).cast()) };
+    count
 }
 
 fn stack_bounds() -> (u64, u64) {

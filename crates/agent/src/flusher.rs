@@ -39,18 +39,19 @@ impl Flusher {
         Self { requests, answers, is_busy: false }
     }
 
-    /// Begins a flush, unless the last is still waiting, and gives it a moment.
-    pub(crate) fn flush(&mut self, tracer: &'static Tracer) {
+    /// Begins a flush, unless the last is still waiting, and says whether it was over in a moment.
+    pub(crate) fn flush(&mut self, tracer: &'static Tracer) -> bool {
         if !self.is_busy || self.answers.try_recv().is_ok() {
             let _ = self.requests.send(tracer);
             self.is_busy = self.answers.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout);
         }
+        !self.is_busy
     }
 
-    /// Waits until the thread is out of CUPTI.
-    pub(crate) fn settle(&mut self) {
-        if std::mem::take(&mut self.is_busy) {
-            let _ = self.answers.recv();
-        }
+    /// Says whether the thread is out of CUPTI, or comes out in a moment.
+    pub(crate) fn settle(&mut self) -> bool {
+        self.is_busy =
+            self.is_busy && self.answers.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout);
+        !self.is_busy
     }
 }

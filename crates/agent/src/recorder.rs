@@ -86,7 +86,7 @@ impl Recorder {
             }
             if let Some(tracer) = self.session.tracer() {
                 if is_due {
-                    self.flusher.get_or_insert_with(|| Flusher::start(session)).flush(tracer);
+                    self.flusher().flush(tracer);
                 }
                 self.collect(tracer);
                 // A `__managed__` variable is allocated by no call that we could watch.
@@ -120,6 +120,10 @@ impl Recorder {
         steering.into_iter().for_each(|steering| steering.leave(session, self.lost()));
     }
 
+    fn flusher(&mut self) -> &mut Flusher {
+        self.flusher.get_or_insert_with(|| Flusher::start(self.session))
+    }
+
     fn lost(&self) -> u64 {
         self.unwritten.as_ref().map_or(0, |&(count, _)| count)
     }
@@ -145,18 +149,22 @@ impl Recorder {
 
     /// A running kernel holds back its whole buffer, and a forced flush gives up on its time. So
     /// the flush is forced only after a moment's grace.
-    fn collect_the_rest(&mut self, tracer: &Tracer) {
+    fn collect_the_rest(&mut self, tracer: &'static Tracer) {
         let Session { buffers, journal, .. } = self.session;
-        self.flusher.iter_mut().for_each(Flusher::settle);
         let (loans, deadline) = (buffers.loans(), Instant::now() + EXIT_GRACE);
-        while tracer.cupti.flush(Flush::Finished).is_ok()
-            && buffers.outstanding(loans) > 0
+        while (!self.flusher().flush(tracer) || buffers.outstanding(loans) > 0)
             && Instant::now() < deadline
         {
             self.collect(tracer);
             thread::sleep(Duration::from_millis(1));
         }
         self.collect(tracer);
+        // Behind a thread that is blocked in a copy, the buffers can only be read in place. A guest needs them back.
+        while !self.flusher().settle() {
+            if self.session.is_exiting() {
+                return;
+            }
+        }
 
         self.translator.endless = Progress::UNFINISHED;
         if let Err(error) = tracer.cupti.flush(Flush::Forced) {

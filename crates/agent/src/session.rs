@@ -141,6 +141,10 @@ impl Session {
         // Where kernels cannot be measured, a trace still tells of their launches.
         if self.inspector.get_or_init(start).is_none() {
             let standby = Standby::load(self);
+            if self.settings.stacks {
+                // Setting up takes more stack than a launching fibre may have.
+                self.with_callers(|_| ());
+            }
             // Merely subscribing to CUPTI slows launches by some percent, for good. A capture range
             // pays that, since it may be over in less time than subscribing takes.
             let can_wait = standby.as_ref().is_some_and(Standby::can_wait);
@@ -201,7 +205,7 @@ impl Session {
     }
 
     /// If a guest is waiting, gives CUPTI up for good, after `fetch` has got our buffers back.
-    pub(crate) fn serve_guest(&self, fetch: impl FnOnce(&Tracer)) {
+    pub(crate) fn serve_guest(&'static self, fetch: impl FnOnce(&'static Tracer)) {
         let Some(function) = self.guest.get() else { return };
         if !self.is_yielding.swap(true, Ordering::AcqRel) {
             *lock(&self.standby) = None;

@@ -19,6 +19,8 @@ pub struct Stat {
     pub parent: u32,
     /// How long it has run in the program, and in the kernel.
     pub clocks: [Duration; 2],
+    /// How long the children that it has waited for ran.
+    pub children: Duration,
     /// When it started, which tells it from a later one with its pid.
     pub birth: u64,
 }
@@ -48,6 +50,7 @@ impl Stat {
             is_running: fields[0] == "R",
             parent: number(1)? as u32,
             clocks: [clock(11)?, clock(12)?],
+            children: clock(13)? + clock(14)?,
             birth: number(19)?,
         })
     }

@@ -7,6 +7,8 @@ use crate::units::{bytes, count, counted, duration, percent};
 
 /// The columns that a function's name gets in a sentence.
 const ROOM: usize = 48;
+/// With fewer than these left for it, its location is left out.
+const NARROWEST: usize = 12;
 
 /// A cause's id, and what it is called.
 pub(crate) fn cause(cause: Cause) -> (&'static str, &'static str) {
@@ -36,10 +38,10 @@ pub(crate) fn function(frame: &Frame, room: usize) -> String {
 /// The same, followed by where it is.
 pub(crate) fn frame(frame: &Frame, room: usize) -> String {
     let location = frame.location();
-    if location.is_empty() || frame.function.is_empty() {
+    if location.is_empty() || frame.function.is_empty() || room < location.len() + 3 + NARROWEST {
         return function(frame, room);
     }
-    format!("{} ({location})", function(frame, room.saturating_sub(location.len() + 3).max(16)))
+    format!("{} ({location})", function(frame, room - location.len() - 3))
 }
 
 pub(crate) fn place(place: &Place) -> String {
@@ -91,7 +93,7 @@ pub(crate) fn tell(finding: &Finding) -> Telling {
                     counted(*gaps, "gap", "gaps"),
                     duration(*longest)
                 )],
-                "Make that work faster, or do it in other threads or processes while the GPU runs. For a PyTorch DataLoader, raise num_workers.",
+                "Make that work faster, or do it in other threads or processes while the GPU runs. For a PyTorch DataLoader, raise num_workers. If this is a server waiting for requests, profile it under load.",
                 Some("--cpu"),
             )
         }

@@ -1,11 +1,13 @@
 //! The rows that wait to be written, which all the threads share.
 
 use std::mem;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use warplight_format::{Clock, Events, Incident, IncidentKind, Sample, Writer};
+use warplight_format::{
+    Clock, Events, Incident, IncidentKind, Language, Sample, ThreadState, Writer,
+};
 use warplight_stacks::{Place, Tree};
 
 /// While the disk stalls, rows beyond so many are dropped and counted.
@@ -15,6 +17,8 @@ pub(crate) struct Sheet {
     page: Mutex<Page>,
     writer: Mutex<Option<Writer>>,
     pub(crate) is_open: AtomicBool,
+    /// The microseconds in all native samples of running threads.
+    ran: AtomicU64,
     is_over: (Mutex<bool>, Condvar),
 }
 
@@ -31,6 +35,7 @@ impl Sheet {
             page: Mutex::default(),
             writer: Some(writer).into(),
             is_open: false.into(),
+            ran: 0.into(),
             is_over: Default::default(),
         }
     }
@@ -53,9 +58,16 @@ impl Sheet {
     }
 
     pub(crate) fn sample(&self, sample: Sample, stack: &[Place]) {
+        if (sample.language, sample.state) == (Language::NATIVE, ThreadState::RUNNING) {
+            self.ran.fetch_add(sample.weight.into(), Relaxed);
+        }
         self.measure(|events, stacks| {
             events.samples.push(Sample { stack: stacks.add(stack), ..sample })
         });
+    }
+
+    pub(crate) fn time_run(&self) -> Duration {
+        Duration::from_micros(self.ran.load(Relaxed))
     }
 
     pub(crate) fn count_dropped(&self, samples: u64) {

@@ -97,6 +97,12 @@ impl AddressSpace {
         self.last_reading = (Instant::now(), start.elapsed());
     }
 
+    /// The same after a library has been unloaded, when another may have its very name and place.
+    pub fn start_again(&mut self) {
+        self.mappings.drain(..).for_each(|old| self.unwinder.remove_module(old.range.start));
+        self.refresh();
+    }
+
     pub(crate) fn mappings(&self) -> &[Mapping] {
         &self.mappings
     }
@@ -123,9 +129,13 @@ impl AddressSpace {
         let mapping = &mut self.mappings[index];
         if !std::mem::replace(&mut mapping.is_loaded, true)
             && let Some(image) = mapping.image()
-            && let Some(tables) = image.unwind_tables()
         {
-            let module = Module::new(String::new(), mapping.range.clone(), image.bias, tables);
+            let module = Module::new(
+                String::new(),
+                mapping.range.clone(),
+                image.bias,
+                image.unwind_tables(),
+            );
             self.unwinder.add_module(module);
         }
         let is_in_file = mapping.place.code.kind == FrameKind::NATIVE;

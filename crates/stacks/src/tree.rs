@@ -47,6 +47,8 @@ impl Place {
         cut = "(callers unavailable)";
         /// Ends the stack of the thread that another was working for.
         helper = "(a helper thread)";
+        /// Stands for threads and processes that ended before their first sample.
+        brief = "(too brief to sample)";
         /// Stands for code that is in no file, such as a JIT compiler's.
         generated = "(generated code)";
     }

@@ -26,12 +26,13 @@ pub struct Node {
     pub count: u64,
 }
 
-/// Each path comes with its time and its count.
+/// Each path comes with its time and its count. A function that calls itself is one node.
 pub(crate) fn tree(paths: impl Iterator<Item = (Vec<Frame>, u64, u64)>) -> Vec<Node> {
     let node = |depth, frame| Node { depth, frame, total: 0, own: 0, share: 0.0, count: 0 };
     let mut nodes = vec![(node(0, Frame::default()), Vec::new())];
     let (mut children, mut whole) = (FxHashMap::default(), 0u64);
-    for (path, time, count) in paths {
+    for (mut path, time, count) in paths {
+        path.dedup();
         let mut at = 0;
         for (depth, frame) in path.into_iter().enumerate() {
             at = *children.entry((at, frame)).or_insert_with_key(
@@ -70,7 +71,7 @@ mod tests {
 
     #[test]
     fn heavier_branches_come_first_and_slight_ones_are_left_out() {
-        let paths = [("a b", 2000), ("a c", 3000), ("a", 500), ("d", 1), ("a c", 3000)];
+        let paths = [("a b", 2000), ("a c", 3000), ("a", 500), ("d", 1), ("a c c c", 3000)];
         let rows = tree(
             paths
                 .into_iter()

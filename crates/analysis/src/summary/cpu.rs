@@ -41,7 +41,7 @@ pub struct CpuProfile {
 pub struct ThreadRow {
     /// Its process.
     pub pid: u32,
-    /// The kernel's id for it.
+    /// The kernel's id for it, or 0 for all those that were too brief to sample.
     pub thread: u32,
     /// Its name.
     pub name: String,

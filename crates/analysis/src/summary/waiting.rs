@@ -17,8 +17,8 @@ const WORTHWHILE: (f64, u64) = (0.05, 2_000_000);
 const OFTEN: u64 = 8;
 /// Small things are worth a finding only in such numbers.
 const MANY: u64 = 100;
-/// One stretch of host work is worth a finding if it is this long.
-const LONG: u64 = 1_000_000_000;
+/// This much host work is worth a finding in however few gaps.
+const LONG: u64 = 500_000_000;
 
 /// How the GPUs' time divides. Times are summed over them, and pauses are left out.
 #[derive(Clone, Debug)]
@@ -91,13 +91,19 @@ pub(super) fn explain(
     outcome: &Outcome,
     gpus: &[GpuUse],
 ) -> (Waiting, Vec<Finding>) {
-    let blamed = Blamed { stacks, outcome };
-    let mut idle = outcome.tally.idle;
+    let (tally, mut idle) = (&outcome.tally, outcome.tally.idle);
+    let blamed =
+        Blamed { stacks, outcome, is_one_pass: tally.kernels.count < OFTEN * tally.novelties };
+    if blamed.is_one_pass {
+        idle[Cause::StartUp as usize] -= tally.preparation.time;
+        idle[Cause::HostWork as usize] =
+            idle[Cause::HostWork as usize].saturating_add(tally.preparation.time);
+    }
+    let host = idle[Cause::HostWork as usize];
     let mpi = blamed.share_of_host_work(|stack| stacks.frames(stack).any(|frame| frame.is_mpi()));
     let profiler = blamed.share_of_host_work(|stack| stacks.is_profilers(stack));
     for (cause, share) in [(Cause::Mpi, mpi), (Cause::Profiler, profiler)] {
-        let time = scale(outcome.tally.idle[Cause::HostWork as usize], share)
-            .min(idle[Cause::HostWork as usize]);
+        let time = scale(host, share).min(idle[Cause::HostWork as usize]);
         idle[Cause::HostWork as usize] -= time;
         idle[cause as usize] = idle[cause as usize].saturating_add(time);
     }
@@ -151,17 +157,20 @@ fn candidates(blamed: &Blamed<'_>, idle: &[u64], gpus: &[GpuUse]) -> [Option<Can
         of(Cause::LaunchBound, fault, idle(Cause::LaunchBound))
     });
     let host_bound = {
-        let ((gaps, longest), host) = (tally.host_gaps, idle(Cause::HostWork));
+        let ((mut gaps, mut longest), host) = (tally.host_gaps, idle(Cause::HostWork));
+        if blamed.is_one_pass {
+            (gaps, longest) =
+                (gaps + tally.preparation.count, longest.max(tally.longest_preparation));
+        }
         let own = blamed.for_cause(Cause::HostWork);
         let mut workers = blamed.places(Topic::Worker, |_| true);
         workers.retain(|(place, _)| {
             !place.frame.is_library() && own.iter().all(|it| it.0.frame != place.frame)
         });
         let waits = blamed.for_cause(Cause::Synchronisation);
-        let time = if longest >= LONG { host } else { host.saturating_sub(longest / gaps.max(1)) };
-        (gaps >= OFTEN || longest >= LONG).then_some((
+        (gaps >= OFTEN || host >= LONG).then_some((
             Fault::HostBound { gaps, longest, workers, waits },
-            time,
+            host,
             own,
         ))
     };
@@ -239,12 +248,19 @@ fn candidates(blamed: &Blamed<'_>, idle: &[u64], gpus: &[GpuUse]) -> [Option<Can
 struct Blamed<'a> {
     stacks: &'a Stacks,
     outcome: &'a Outcome,
+    /// In a program that hardly loops, what comes before a kernel's first launch is its real work.
+    is_one_pass: bool,
 }
 
 impl Blamed<'_> {
     fn times(&self, topic: Topic, source: Source) -> impl Iterator<Item = (StackId, u64)> {
-        let rows =
-            self.outcome.blame.iter().filter(move |(key, _)| (key.0, key.1) == (topic, source));
+        let also =
+            if self.is_one_pass && topic == Topic::HostWork { Topic::Preparation } else { topic };
+        let rows = self
+            .outcome
+            .blame
+            .iter()
+            .filter(move |(key, _)| [topic, also].contains(&key.0) && key.1 == source);
         rows.map(|(key, &time)| (key.2, time))
     }
 

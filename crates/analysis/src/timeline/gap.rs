@@ -15,7 +15,7 @@ pub(super) const LATENCY: u64 = 20_000;
 /// Why a GPU had nothing to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
-    /// Before the first work, or before a kernel's first launch, or while code was being loaded.
+    /// Before the first work, or while code was being loaded, or before a loop's kernels first ran.
     StartUp,
     /// The host was launching, more slowly than the GPU ran.
     LaunchBound,
@@ -75,6 +75,10 @@ pub(crate) struct Tally {
     pub(crate) kernels: Count,
     /// The gaps of host work: how many, and the longest.
     pub(crate) host_gaps: (u64, u64),
+    /// How many kinds of work there were, and the host work before their first launches, which is within start-up.
+    pub(crate) novelties: u64,
+    pub(crate) preparation: Count,
+    pub(crate) longest_preparation: u64,
     /// The host's waits for kernels, and the idle time after them that launching ahead would fill.
     pub(crate) waits: Count,
     /// These copies, and the time in which nothing else ran. The gaps beside small ones are counted in.
@@ -100,6 +104,8 @@ impl Tally {
 /// What a gap ends with.
 #[derive(Clone, Copy)]
 pub(super) enum Ending {
+    /// A process's first work on this GPU.
+    First,
     /// Work that its process had not launched before.
     Novelty,
     /// Work that had been launched before the gap began.
@@ -166,8 +172,9 @@ impl Lane {
     #[inline]
     pub(super) fn close(&mut self, end: u64, ending: Ending, tally: &mut Tally) -> bool {
         let mut left = end.saturating_sub(self.busy_until);
-        let [_, profiler, loading, setup, paging, memory, sync, copy, launch] =
-            mem::take(&mut self.spent).map(|time| take(&mut left, time));
+        let mut spent = mem::take(&mut self.spent);
+        spent.iter_mut().for_each(|time| *time = take(&mut left, *time));
+        let [_, profiler, loading, setup, paging, memory, sync, copy, launch] = spent;
         let (has_waited, host) = (mem::take(&mut self.has_waited), left);
         let whole = loading + setup + paging + memory + sync + copy + launch + host;
         tally.blame(Cause::Profiler, profiler);
@@ -182,17 +189,23 @@ impl Lane {
                 return self.blame_all(Cause::Queued, whole, tally);
             }
             Ending::TheRun => return self.blame_all(Cause::Ending, whole, tally),
-            Ending::Novelty | Ending::Work(_) => {
+            Ending::Novelty if loading == 0 && host >= BRIEF => {
+                tally.preparation.add(host);
+                tally.longest_preparation = tally.longest_preparation.max(host);
+                self.blame_all(Cause::StartUp, whole, tally);
+                return true;
+            }
+            Ending::First | Ending::Novelty | Ending::Work(_) => {
                 return self.blame_all(Cause::StartUp, whole, tally);
             }
         };
         let (setup, mut launch) =
             if launch > SLOW_LAUNCH { (setup + launch, 0) } else { (setup, launch) };
         let (is_brief, mut host, mut copy) = (host < BRIEF, host, copy);
-        let delayed = [&mut launch, &mut copy, &mut host].map(|time| {
-            let part = take(&mut self.delay, *time);
-            take(time, part)
-        });
+        for time in [&mut launch, &mut copy, &mut host] {
+            let delayed = take(&mut self.delay, *time);
+            tally.blame(Cause::Profiler, take(time, delayed));
+        }
         let (mut sync, mut between) =
             (sync, launch + if is_brief { mem::take(&mut host) } else { 0 });
         if has_waited {
@@ -210,17 +223,12 @@ impl Lane {
         if host > 0 {
             tally.host_gaps = (tally.host_gaps.0 + 1, tally.host_gaps.1.max(host));
         }
-        for (cause, time) in [
-            (Cause::Profiler, delayed.iter().sum()),
-            (Cause::StartUp, setup),
-            (Cause::Allocation, memory),
-            (Cause::Synchronisation, sync),
-            (Cause::Copies, copy + paging),
-            (Cause::LaunchBound, between),
-            (Cause::HostWork, host),
-        ] {
-            tally.blame(cause, time);
-        }
+        tally.blame(Cause::StartUp, setup);
+        tally.blame(Cause::Allocation, memory);
+        tally.blame(Cause::Synchronisation, sync);
+        tally.blame(Cause::Copies, copy + paging);
+        tally.blame(Cause::LaunchBound, between);
+        tally.blame(Cause::HostWork, host);
         host > 0
     }
 

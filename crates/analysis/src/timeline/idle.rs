@@ -24,6 +24,8 @@ const MOST_OPEN: usize = 256;
 pub(crate) enum Topic {
     /// It kept the launching thread while its GPU was idle.
     HostWork,
+    /// The same, before work of a kind that had not been launched yet.
+    Preparation,
     /// A process without CUDA, such as a data loader's worker, was in it meanwhile.
     Worker,
     Wait,
@@ -57,6 +59,7 @@ struct Process {
     since: Option<u64>,
     /// The work that it has launched, if it has been watched from its start.
     launched: Option<FxHashSet<NameId>>,
+    last_launched: Option<NameId>,
     /// The calls that may still be going on.
     open: Vec<Call>,
     feeds: Vec<Feed>,
@@ -64,21 +67,38 @@ struct Process {
     launcher: u32,
     in_python: FxHashSet<u32>,
     paging_until: u64,
+    /// With several GPUs, the correlations and threads of its recent launches.
+    launches: VecDeque<(u64, u32)>,
 }
 
 /// A process's use of one GPU.
 struct Feed {
+    /// The GPU in the trace, and its index here.
+    number: u32,
     gpu: usize,
     /// The ends and correlations of its recent launches.
     recent: VecDeque<(u64, u64)>,
     /// Work up to this correlation is known to have been launched.
     submitted: u64,
+    /// With several GPUs, the threads that have launched on this one, and the last of them.
+    threads: FxHashSet<u32>,
+    launcher: Option<u32>,
+}
+
+impl Feed {
+    /// A thread that works only for the process's other GPUs is no cause of this one's gaps.
+    #[inline]
+    fn concerns(&self, thread: u32, all: &[Self]) -> bool {
+        all.len() == 1
+            || self.threads.contains(&thread)
+            || !all.iter().any(|it| it.threads.contains(&thread))
+    }
 }
 
 #[derive(Default)]
 struct Gpu {
     lane: Lane,
-    processes: Vec<u32>,
+    processes: Vec<usize>,
     /// The samples of the present gap, by pid and thread.
     samples: FxHashMap<(u32, u32, Language, StackId), u64>,
 }
@@ -86,8 +106,10 @@ struct Gpu {
 /// One host's processes and GPUs.
 #[derive(Default)]
 pub(super) struct Idle {
-    processes: FxHashMap<u32, Process>,
-    by_pid: FxHashMap<u32, u32>,
+    processes: Vec<Process>,
+    by_writer: FxHashMap<u32, usize>,
+    last_writer: Option<(u32, usize)>,
+    by_pid: FxHashMap<u32, usize>,
     gpus: Vec<Gpu>,
     by_number: FxHashMap<u32, usize>,
     /// How many runs are going on, and when the last began.
@@ -95,12 +117,25 @@ pub(super) struct Idle {
 }
 
 impl Idle {
-    pub(super) fn introduce(&mut self, process: u32, pid: u32) {
-        self.processes.entry(process).or_default().pid = pid;
+    /// The index here of a writer's process, which the other methods take.
+    #[inline]
+    pub(super) fn index(&mut self, writer: u32) -> usize {
+        if let Some((_, index)) = self.last_writer.filter(|last| last.0 == writer) {
+            return index;
+        }
+        let index = *self.by_writer.entry(writer).or_insert_with(|| {
+            self.processes.push(Process::default());
+            self.processes.len() - 1
+        });
+        self.last_writer.insert((writer, index)).1
     }
 
-    pub(super) fn start(&mut self, process: u32, time: u64) {
-        let process = self.processes.entry(process).or_default();
+    pub(super) fn introduce(&mut self, id: usize, pid: u32) {
+        self.processes[id].pid = pid;
+    }
+
+    pub(super) fn start(&mut self, id: usize, time: u64) {
+        let process = &mut self.processes[id];
         process.since = Some(if self.runs.0 > 0 { self.runs.1 } else { time });
         process.launched = Some(FxHashSet::default());
     }
@@ -112,15 +147,16 @@ impl Idle {
     pub(super) fn end_run(&mut self, time: u64, tally: &mut Tally) {
         self.runs.0 = self.runs.0.saturating_sub(1);
         if self.runs.0 == 0 {
-            (0..self.gpus.len()).for_each(|gpu| _ = self.close(gpu, time, Ending::TheRun, tally));
-            self.processes.values_mut().for_each(|process| process.feeds.clear());
+            (0..self.gpus.len())
+                .for_each(|gpu| _ = self.close(gpu, None, time, Ending::TheRun, tally));
+            self.processes.iter_mut().for_each(|process| process.feeds.clear());
             self.gpus.clear();
             self.by_number.clear();
         }
     }
 
-    pub(super) fn pause(&mut self, id: u32, time: u64, is_paused: bool) {
-        let process = self.processes.entry(id).or_default();
+    pub(super) fn pause(&mut self, id: usize, time: u64, is_paused: bool) {
+        let process = &mut self.processes[id];
         let pauses = process.open.iter_mut().filter(|call| call.activity == Activity::Paused);
         pauses.for_each(|pause| pause.time.end = pause.time.end.min(time).max(pause.time.start));
         (process.since, process.launched) = (Some(time), None);
@@ -135,8 +171,14 @@ impl Idle {
         }
     }
 
-    pub(super) fn paging(&mut self, id: u32, time: Interval, tally: &mut Tally, blame: &mut Blame) {
-        let until = &mut self.processes.entry(id).or_default().paging_until;
+    pub(super) fn paging(
+        &mut self,
+        id: usize,
+        time: Interval,
+        tally: &mut Tally,
+        blame: &mut Blame,
+    ) {
+        let until = &mut self.processes[id].paging_until;
         let start = if time.start < until.saturating_add(BURST) { *until } else { time.start };
         *until = time.end.max(*until);
         let call = Call {
@@ -152,44 +194,44 @@ impl Idle {
     #[inline]
     pub(super) fn call(
         &mut self,
-        id: u32,
+        id: usize,
         call: Call,
         (correlation, cost): (u64, u32),
         tally: &mut Tally,
         blame: &mut Blame,
     ) {
-        let (Process { open, feeds, launcher, .. }, gpus) =
-            (self.processes.entry(id).or_default(), &mut self.gpus);
-        let is_crowded = open.len() >= MOST_OPEN;
-        open.retain(|earlier| {
-            let is_over = earlier.time.end <= call.time.start
-                || (is_crowded && earlier.activity != Activity::Paused);
-            if is_over {
-                feeds.iter().for_each(|feed| {
-                    gpus[feed.gpu].lane.spend(earlier.activity, earlier.time, tally)
-                });
-                if let Some(topic) =
-                    earlier.stack.is_some().then(|| topic(earlier, feeds, gpus)).flatten()
+        let (Process { open, feeds, launcher, launches, .. }, gpus) =
+            (&mut self.processes[id], &mut self.gpus);
+        for index in (0..open.len()).rev() {
+            let is_crowded = open.len() >= MOST_OPEN && open[index].activity != Activity::Paused;
+            if open[index].time.end <= call.time.start || is_crowded {
+                let over = open.swap_remove(index);
+                for feed in feeds.iter().filter(|feed| feed.concerns(over.thread, feeds)) {
+                    gpus[feed.gpu].lane.spend(over.activity, over.time, tally);
+                }
+                if over.stack.is_some()
+                    && let Some(topic) = topic(&over, feeds, gpus)
                 {
-                    credit(blame, (topic, Source::Call, earlier.stack), earlier.time.duration());
+                    credit(blame, (topic, Source::Call, over.stack), over.time.duration());
                 }
             }
-            !is_over
-        });
+        }
         open.push(call);
 
         let submits = matches!(call.activity, Activity::Launch | Activity::Copy);
         let tracing =
             if submits { (call.time.duration() / 100 * TRACING.0).min(TRACING.1) } else { 0 };
-        for feed in feeds {
+        for feed in feeds.iter().filter(|feed| feed.concerns(call.thread, feeds)) {
             let lane = &mut gpus[feed.gpu].lane;
             lane.delay = lane.delay.saturating_add(tracing + u64::from(cost));
-            if submits {
-                feed.recent.drain(..feed.recent.len().saturating_sub(MOST_CALLS));
-                feed.recent.push_back((call.time.end, correlation));
-            }
         }
         if submits {
+            feeds
+                .iter_mut()
+                .for_each(|feed| remember(&mut feed.recent, (call.time.end, correlation)));
+            if feeds.len() > 1 {
+                remember(launches, (correlation, call.thread));
+            }
             *launcher = call.thread;
         }
     }
@@ -197,26 +239,24 @@ impl Idle {
     #[inline]
     pub(super) fn work(
         &mut self,
-        id: u32,
+        id: usize,
         job: &Job,
         time: Interval,
         tally: &mut Tally,
         blame: &mut Blame,
     ) {
-        let index = *self.by_number.entry(job.gpu).or_insert(self.gpus.len());
-        self.gpus.resize_with(self.gpus.len().max(index + 1), Gpu::default);
-        let (process, gpu) = (self.processes.entry(id).or_default(), &mut self.gpus[index]);
-        let mut is_new = process.launched.as_mut().is_some_and(|names| names.insert(job.name));
-        let feed = process.feeds.iter().position(|feed| feed.gpu == index).unwrap_or_else(|| {
-            let since = process.since.filter(|_| process.launched.is_some()).unwrap_or(time.start);
-            (gpu.lane.busy_until, is_new) = (gpu.lane.busy_until.max(since.min(time.start)), true);
-            gpu.processes.push(id);
-            self.by_pid.insert(process.pid, id);
-            process.feeds.push(Feed { gpu: index, recent: VecDeque::new(), submitted: 0 });
-            process.feeds.len() - 1
-        });
-
-        let (feed, busy_until) = (&mut process.feeds[feed], gpu.lane.busy_until);
+        let known = self.processes[id].feeds.iter().position(|feed| feed.number == job.gpu);
+        let feed = known.unwrap_or_else(|| self.connect(id, job.gpu, time.start));
+        let Process { feeds, launched, last_launched, launches, .. } = &mut self.processes[id];
+        let is_new = last_launched.replace(job.name) != Some(job.name)
+            && launched.as_mut().is_some_and(|names| names.insert(job.name));
+        tally.novelties += u64::from(is_new);
+        let feed = &mut feeds[feed];
+        // Correlations rise with the calls' starts, nearly always, and a miss is made up by later work.
+        if let Ok(index) = launches.binary_search_by_key(&job.correlation, |it| it.0) {
+            feed.threads.insert(*feed.launcher.insert(launches[index].1));
+        }
+        let (index, busy_until) = (feed.gpu, self.gpus[feed.gpu].lane.busy_until);
         while let Some(&(end, correlation)) = feed.recent.front()
             && end.saturating_add(LATENCY) <= busy_until.min(time.start)
         {
@@ -225,14 +265,20 @@ impl Idle {
         }
         let ending = match job.correlation <= feed.submitted {
             true => Ending::Queued(job.load),
+            false if known.is_none() => Ending::First,
             false if is_new => Ending::Novelty,
             false => Ending::Work(job.load),
         };
         if job.is_in_graph {
             feed.submitted = feed.submitted.max(job.correlation);
         }
-        if time.start > busy_until && self.close(index, time.start, ending, tally) {
-            self.blame_samples(index, id, blame);
+        if time.start > busy_until && self.close(index, Some(id), time.start, ending, tally) {
+            self.blame_samples(
+                index,
+                id,
+                if is_new { Topic::Preparation } else { Topic::HostWork },
+                blame,
+            );
         }
         let gpu = &mut self.gpus[index];
         if !gpu.samples.is_empty() {
@@ -241,25 +287,70 @@ impl Idle {
         gpu.lane.run(job, time, tally);
     }
 
+    /// A process uses a GPU for the first time. Gives the index of its feed.
+    #[cold]
+    fn connect(&mut self, id: usize, number: u32, time: u64) -> usize {
+        let index = *self.by_number.entry(number).or_insert_with(|| {
+            self.gpus.push(Gpu::default());
+            self.gpus.len() - 1
+        });
+        let (process, gpu) = (&mut self.processes[id], &mut self.gpus[index]);
+        let since = process.since.filter(|_| process.launched.is_some()).unwrap_or(time);
+        gpu.lane.busy_until = gpu.lane.busy_until.max(since.min(time));
+        gpu.processes.push(id);
+        self.by_pid.insert(process.pid, id);
+        process.feeds.push(Feed {
+            number,
+            gpu: index,
+            recent: VecDeque::new(),
+            submitted: 0,
+            threads: FxHashSet::default(),
+            launcher: None,
+        });
+        process.feeds.len() - 1
+    }
+
+    /// Ends a gap, with the work of the process `by` or with the run.
     #[inline]
-    fn close(&mut self, gpu: usize, end: u64, ending: Ending, tally: &mut Tally) -> bool {
+    fn close(
+        &mut self,
+        gpu: usize,
+        by: Option<usize>,
+        end: u64,
+        ending: Ending,
+        tally: &mut Tally,
+    ) -> bool {
         let Gpu { lane, processes, .. } = &mut self.gpus[gpu];
-        for call in processes.iter().flat_map(|id| &self.processes[id].open) {
-            let time = Interval { start: call.time.start.min(end), end: call.time.end.min(end) };
-            lane.spend(call.activity, time, tally);
+        for &id in &*processes {
+            // Another process may have ended during its pause.
+            let counts =
+                |call: &&Call| call.activity != Activity::Paused || by.is_none_or(|by| by == id);
+            let Process { open, feeds, .. } = &self.processes[id];
+            let concerns = |call: &&Call| {
+                feeds.iter().any(|it| it.gpu == gpu && it.concerns(call.thread, feeds))
+            };
+            for call in open.iter().filter(counts).filter(concerns) {
+                let time =
+                    Interval { start: call.time.start.min(end), end: call.time.end.min(end) };
+                lane.spend(call.activity, time, tally);
+            }
         }
         lane.close(end, ending, tally)
     }
 
     /// The thread that ended a gap is to blame, or the main one if that launches for it from Python.
-    fn blame_samples(&self, gpu: usize, id: u32, blame: &mut Blame) {
-        let Process { pid, launcher, in_python, .. } = &self.processes[&id];
+    fn blame_samples(&self, gpu: usize, id: usize, topic: Topic, blame: &mut Blame) {
+        let Process { pid, launcher, in_python, feeds, .. } = &self.processes[id];
+        let launcher = feeds
+            .iter()
+            .find_map(|it| it.launcher.as_ref().filter(|_| it.gpu == gpu))
+            .unwrap_or(launcher);
         let is_helper = !in_python.contains(launcher) && in_python.contains(pid);
         let culprit = (*pid, if is_helper { *pid } else { *launcher });
         for (&(pid, thread, language, stack), &weight) in &self.gpus[gpu].samples {
             if (pid, thread) == culprit {
-                credit(blame, (Topic::HostWork, source(language), stack), weight);
-            } else if pid == thread && !self.by_pid.contains_key(&pid) {
+                credit(blame, (topic, source(language), stack), weight);
+            } else if topic == Topic::HostWork && pid == thread && !self.by_pid.contains_key(&pid) {
                 credit(blame, (Topic::Worker, source(language), stack), weight);
             }
         }
@@ -267,7 +358,7 @@ impl Idle {
 
     pub(super) fn sample(&mut self, time: u64, sample: &Sample, stack: StackId, blame: &mut Blame) {
         let is_python = sample.language == Language::PYTHON;
-        match self.by_pid.get(&sample.pid).and_then(|id| self.processes.get_mut(id)) {
+        match self.by_pid.get(&sample.pid).map(|&id| &mut self.processes[id]) {
             Some(process) => {
                 process.in_python.extend(is_python.then_some(sample.thread));
                 let is_around = |call: &&Call| call.thread == sample.thread && time < call.time.end;
@@ -288,6 +379,14 @@ impl Idle {
             );
         }
     }
+}
+
+#[inline]
+fn remember<T>(recent: &mut VecDeque<T>, call: T) {
+    if recent.len() == MOST_CALLS {
+        recent.pop_front();
+    }
+    recent.push_back(call);
 }
 
 fn topic(call: &Call, feeds: &[Feed], gpus: &[Gpu]) -> Option<Topic> {

@@ -13,7 +13,6 @@ use std::mem;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::{self, JoinHandle};
 
-use rustc_hash::FxHashMap;
 use warplight_format::{CallClass, MemoryKind, Turn};
 
 use crate::catalog::{Catalog, NameId};
@@ -38,7 +37,7 @@ pub(crate) struct Timeline {
     /// The sweep's thread, or the sweep itself if no thread could be had.
     worker: Result<(SyncSender<Batch>, JoinHandle<Sweep>), Box<Sweep>>,
     /// By kernel, whether it is NCCL's. By function, whether it loads code.
-    is_special: FxHashMap<NameId, bool>,
+    is_special: Vec<Option<bool>>,
 }
 
 impl Default for Timeline {
@@ -53,7 +52,7 @@ impl Default for Timeline {
         Self {
             batch: Vec::new(),
             worker: worker.map_err(|_| Box::default()),
-            is_special: FxHashMap::default(),
+            is_special: Vec::new(),
         }
     }
 }
@@ -63,8 +62,7 @@ impl Timeline {
     pub(crate) fn work(&mut self, catalog: &Catalog, work: &GpuWork) {
         let load = match work.detail {
             Detail::Kernel(_) => {
-                let is_nccl =
-                    *self.is_special.entry(work.name).or_insert_with(|| catalog.is_nccl(work.name));
+                let is_nccl = self.is_special(work.name, || catalog.is_nccl(work.name));
                 if is_nccl { Load::Collective } else { Load::Kernel }
             }
             Detail::Transfer { from, .. } if from == MemoryKind::default() => Load::Kernel,
@@ -136,12 +134,22 @@ impl Timeline {
     fn loads_code(&mut self, catalog: &Catalog, function: NameId) -> bool {
         let loads =
             || ["Load", "Link", "CtxCreate"].iter().any(|it| catalog.name(function).contains(it));
-        *self.is_special.entry(function).or_insert_with(loads)
+        self.is_special(function, loads)
+    }
+
+    #[inline]
+    fn is_special(&mut self, NameId(name): NameId, decide: impl FnOnce() -> bool) -> bool {
+        if self.is_special.len() <= name as usize {
+            self.is_special.resize(name as usize + 1, None);
+        }
+        *self.is_special[name as usize].get_or_insert_with(decide)
     }
 
     #[inline]
     fn push(&mut self, process: usize, time: Option<Interval>, what: What) {
-        self.batch.extend(time.map(|time| Event { time, process: process as u32, what }));
+        if let Some(time) = time {
+            self.batch.push(Event { time, process: process as u32, what });
+        }
     }
 
     /// No later event starts before `floor`. The greatest of all ends a host.

@@ -66,11 +66,12 @@ impl Sweep {
             resumed,
             ..
         } = self;
+        let id = idle.index(process);
         match what {
-            What::Work(job) => idle.work(process, &job, time, tally, blame),
+            What::Work(job) => idle.work(id, &job, time, tally, blame),
             What::Call { activity, thread, correlation, cost, stack } => {
                 idle.call(
-                    process,
+                    id,
                     Call { activity, time, thread, stack },
                     (correlation, cost),
                     tally,
@@ -84,13 +85,13 @@ impl Sweep {
                     thread: 0,
                     stack: StackId::default(),
                 };
-                idle.call(process, call, (0, 0), tally, blame);
+                idle.call(id, call, (0, 0), tally, blame);
             }
             What::Allocation(block) => memory.block(process, *block),
             What::Paging { .. } if paused.contains(&process) => {}
             What::Paging { kind, address, bytes } => {
                 memory.page(process, kind, address, bytes, time);
-                idle.paging(process, time, tally, blame);
+                idle.paging(id, time, tally, blame);
             }
             // Under `--capture-range` the launcher samples all along, and counts as paused.
             What::Sample(..) if paused.contains(&process) && resumed.is_empty() => {}
@@ -106,10 +107,10 @@ impl Sweep {
                 let (from, to) = if is_paused { (resumed, paused) } else { (paused, resumed) };
                 from.remove(&process);
                 to.insert(process);
-                idle.pause(process, time.start, is_paused);
+                idle.pause(id, time.start, is_paused);
             }
-            What::Pid(pid) => idle.introduce(process, pid),
-            What::Start => idle.start(process, time.start),
+            What::Pid(pid) => idle.introduce(id, pid),
+            What::Start => idle.start(id, time.start),
             What::RunStart => idle.start_run(time.start),
             What::RunEnd => idle.end_run(time.start, tally),
         }

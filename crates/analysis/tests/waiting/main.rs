@@ -98,12 +98,27 @@ fn starting_up_and_compiling_are_no_findings() {
     for kernel in 0..20 {
         program.host(2000 * MS).launch(&format!("k{kernel}"), MS).host(2000 * MS);
         program.call("cuModuleLoadData", CallClass::SETUP, program.now + MS);
-        program.launch("k0", MS);
+        (0..20).for_each(|_| _ = program.launch("k0", US));
     }
     assert_eq!(
         (faults(&mut program), idle(&mut program, Cause::StartUp) / (1000 * MS)),
-        (vec![], 79)
+        (vec![], 80)
     );
+}
+
+#[test]
+fn a_pipeline_of_one_pass_has_host_work_between_its_stages() {
+    let mut program = Program::new();
+    program.launch("a", MS).host(400 * MS).launch("b", MS).host(400 * MS).launch("c", MS);
+    assert_eq!(faults(&mut program), ["HostBound"]);
+}
+
+#[test]
+fn a_wait_for_one_gpu_is_no_cause_of_anothers_gaps() {
+    let mut program = Program::repeat(100, |it| _ = it.launch("k", 10 * MS).sync());
+    program.meanwhile();
+    (0..100).for_each(|_| _ = program.host(10 * MS).launch("k", US));
+    assert_eq!(faults(&mut program), ["HostBound"]);
 }
 
 #[test]
@@ -111,7 +126,8 @@ fn the_profilers_overhead_is_never_the_programs() {
     // Untraced, these launches would keep up.
     assert_eq!(faults(&mut Program::repeat(9000, |it| _ = it.launch("k", 2900))), [""; 0]);
     let mut with_stacks = Program::repeat(2000, |it| {
-        let correlation = it.host(30 * US).launch("k", 10 * US).events.calls.len() as u64;
+        let correlation =
+            it.host(30 * US).launch("k", 10 * US).events.calls.last().unwrap().correlation;
         it.events.callers.push(Caller { correlation, stack: 0, cost: 30_000 });
     });
     assert_eq!(faults(&mut with_stacks), [""; 0]);

@@ -16,6 +16,9 @@ pub(crate) struct Program {
     /// The host's time, and when the GPU's last work ends.
     pub(crate) now: u64,
     gpu: u64,
+    /// The thread that makes the calls, and the GPU that it uses.
+    pub(crate) thread: u32,
+    pub(crate) device: u32,
 }
 
 impl Program {
@@ -25,6 +28,8 @@ impl Program {
             events: Events { processes: vec![process], ..Events::default() },
             now: EPOCH,
             gpu: 0,
+            thread: PID,
+            device: 0,
         }
     }
 
@@ -36,10 +41,16 @@ impl Program {
 
     pub(crate) fn call(&mut self, name: &str, class: CallClass, end: u64) -> u64 {
         let (function, correlation) =
-            (self.events.functions.len() as u32, self.events.calls.len() as u64 + 1);
+            (self.events.functions.len() as u32, 2 * self.now + u64::from(self.device));
         self.events.functions.push(Function { name: name.to_owned(), class });
         let span = Span { start: std::mem::replace(&mut self.now, end), end };
-        self.events.calls.push(Call { span, correlation, function, thread: PID, result: 0 });
+        self.events.calls.push(Call {
+            span,
+            correlation,
+            function,
+            thread: self.thread,
+            result: 0,
+        });
         correlation
     }
 
@@ -47,7 +58,12 @@ impl Program {
         let correlation = self.call(name, class, self.now + CALL);
         let start = (self.now + LATENCY).max(self.gpu + US);
         self.gpu = start + time;
-        Work { span: Span { start, end: self.gpu }, correlation, ..Work::default() }
+        Work {
+            span: Span { start, end: self.gpu },
+            correlation,
+            device: self.device,
+            ..Work::default()
+        }
     }
 
     pub(crate) fn launch(&mut self, name: &str, time: u64) -> &mut Self {
@@ -133,6 +149,13 @@ impl Program {
             stack: self.events.frames.len() as u32,
         });
         self.host(time)
+    }
+
+    /// What follows is done from the start, by another thread on another GPU.
+    pub(crate) fn meanwhile(&mut self) -> &mut Self {
+        (self.now, self.gpu, self.thread, self.device) =
+            (EPOCH, 0, self.thread + 1, self.device + 1);
+        self
     }
 
     pub(crate) fn turn(&mut self, turn: Turn) -> &mut Self {

@@ -50,6 +50,10 @@ pub fn no_match(whole: &Summary) -> Problem {
     let evidence = [
         list("devices", gpus),
         list("processes", whole.processes.iter().map(|process| process.pid)),
+        whole
+            .cpu
+            .as_ref()
+            .map(|_| "samples of the CPU, which --name and --range leave out".to_owned()),
         list("ranges", whole.ranges.iter().map(|row| &row.label)),
     ];
     Problem {

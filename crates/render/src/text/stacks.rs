@@ -54,7 +54,13 @@ pub(super) fn cpu(out: &mut impl Write, cpu: &CpuProfile, layout: Layout) -> io:
     table.write(
         out,
         "Name",
-        threads.iter().map(|row| printable(&row.name).into_owned()),
+        threads.iter().map(|row| {
+            if row.thread == 0 {
+                "(too brief to sample)".into()
+            } else {
+                printable(&row.name).into_owned()
+            }
+        }),
         layout.width,
     )
 }

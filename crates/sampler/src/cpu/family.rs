@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use warplight_format::Stat;
 
 use super::Look;
+use super::audit::Audit;
 use super::process::Process;
 use crate::sheet::Sheet;
 
@@ -22,6 +23,8 @@ pub(super) struct Family {
     census: Option<(Instant, String)>,
     /// Whether the threads have gone unwatched, so that their clocks have run on.
     has_missed: bool,
+    /// How long the agents' threads have run.
+    agents: Duration,
 }
 
 /// The numbers that name entries of a folder.
@@ -38,6 +41,7 @@ impl Family {
             strangers: [std::process::id()].into_iter().collect(),
             census: None,
             has_missed: false,
+            agents: Duration::ZERO,
         }
     }
 
@@ -62,6 +66,11 @@ impl Family {
     pub(super) fn process(&mut self, pid: u32) -> Option<&mut Process> {
         (!self.strangers.contains(&pid))
             .then(|| self.members.entry(pid).or_insert_with(|| Process::new(pid)))
+    }
+
+    pub(super) fn submit_to(&mut self, audit: &mut Audit, sheet: &Sheet) {
+        self.agents += self.members.values_mut().map(Process::agents_time).sum::<Duration>();
+        audit.check(self.members.keys().copied(), self.agents, sheet);
     }
 
     pub(super) fn finish(&mut self, sheet: &Sheet) {

@@ -3,6 +3,7 @@
 //! Perf events give the native stacks of running threads. All the rest comes from looking at `/proc`
 //! and the program's memory: which threads are blocked and where, and Python's stacks.
 
+mod audit;
 mod family;
 mod perf;
 mod process;
@@ -16,6 +17,7 @@ use warplight_format::{Language, Sample, Sampling, ThreadState};
 use warplight_stacks::{Place, StackCopy};
 
 use crate::sheet::Sheet;
+use audit::Audit;
 use family::Family;
 use perf::Perf;
 
@@ -63,22 +65,30 @@ impl Cpu {
             if perf.samples_kernel { Unsampled::Nothing } else { Unsampled::Kernel }
         });
         let (mut family, mut last) = (Family::new(program), Instant::now());
+        let mut audit = Audit::new(program, self.period);
         loop {
             let start = Instant::now();
             let look =
                 Look { sheet, elapsed: start - std::mem::replace(&mut last, start), unsampled };
-            if sheet.is_open.load(Relaxed) {
+            let is_open = sheet.is_open.load(Relaxed);
+            if is_open {
                 family.look(&look);
             } else {
                 family.miss();
+                audit.miss();
             }
             self.drain(&mut family, sheet);
+            if is_open && audit.is_due() {
+                family.submit_to(&mut audit, sheet);
+            }
             let took = start.elapsed();
             if !sheet.wait(self.period.max(took * DUTY) - took) {
                 break;
             }
         }
         self.drain(&mut family, sheet);
+        // Only what two audits agree on is recorded.
+        (0..2).for_each(|_| family.submit_to(&mut audit, sheet));
         family.finish(sheet);
     }
 

@@ -48,6 +48,12 @@ impl Process {
         self.threads.get(&thread).is_some_and(Thread::is_agent)
     }
 
+    /// How long the agent's threads have run since this was last asked.
+    pub(super) fn agents_time(&mut self) -> Duration {
+        let agents = self.threads.values_mut().filter(|thread| thread.is_agent());
+        agents.filter_map(|thread| Some(thread.wind_clocks(&thread.stat()?))).flatten().sum()
+    }
+
     /// From now on its threads are these.
     pub(super) fn list_threads(&mut self, ids: &[u32], sheet: &Sheet) {
         let mut earlier = std::mem::take(&mut self.threads);

@@ -13,6 +13,7 @@ use crate::sheet::Sheet;
 
 /// After sleeping for the first of these, a thread gets one sample for each stretch of the second.
 const DROWSY: (Duration, Duration) = (Duration::from_secs(1), Duration::from_millis(200));
+const FADING: f64 = 0.9;
 const STACK: usize = 64 << 10;
 
 pub(super) struct Thread {
@@ -21,7 +22,9 @@ pub(super) struct Thread {
     name: String,
     /// It changes whenever the thread runs. Not every kernel has it.
     schedstat: Option<File>,
-    last_schedstat: Option<[u8; 64]>,
+    last_schedstat: Option<[u64; 3]>,
+    /// Its recent time on a core, and waiting for one. The older counts for less.
+    recent: [f64; 2],
     /// The time that it has run in the program and in the kernel.
     clocks: [Duration; 2],
     sleep: Option<Sleep>,
@@ -43,6 +46,7 @@ impl Thread {
             name: String::new(),
             schedstat,
             last_schedstat: None,
+            recent: [0.0; 2],
             clocks: Default::default(),
             sleep: None,
         }
@@ -56,6 +60,12 @@ impl Thread {
     /// Whether it may have run since the last look. If not, it has slept on, which is recorded.
     pub(super) fn has_stirred(&mut self, look: &Look<'_>) -> bool {
         let schedstat = self.read_schedstat();
+        if let Some((now, then)) =
+            schedstat.zip(self.last_schedstat).filter(|(now, then)| now != then)
+        {
+            self.recent =
+                [0, 1].map(|it| FADING * self.recent[it] + now[it].saturating_sub(then[it]) as f64);
+        }
         let is_same =
             mem::replace(&mut self.last_schedstat, schedstat) == schedstat && schedstat.is_some();
         let Some(sleep) = self.sleep.as_mut().filter(|_| is_same) else {
@@ -83,22 +93,20 @@ impl Thread {
         space: &mut AddressSpace,
         python: impl FnOnce(&mut Vec<Place>),
     ) {
-        let Some(stat) = Stat::of_thread(self.pid, self.id).filter(|stat| stat.is_live) else {
+        let Some(stat) = self.stat() else {
             return;
         };
         let mut frames = Vec::new();
         python(&mut frames);
         if stat.name != self.name {
             self.name.clone_from(&stat.name);
-            let name = Name { object: Object::THREAD, id: self.id, name: stat.name };
+            let name = Name { object: Object::THREAD, id: self.id, name: stat.name.clone() };
             look.sheet.note(|events| events.names.push(name));
         }
         if self.is_agent() {
             return;
         }
-        let [program, kernel] = mem::replace(&mut self.clocks, stat.clocks);
-        let [program, kernel] =
-            [stat.clocks[0].saturating_sub(program), stat.clocks[1].saturating_sub(kernel)];
+        let [program, kernel] = self.wind_clocks(&stat);
         if look.unsampled == Unsampled::All && !has_missed {
             self.write(
                 look.sheet,
@@ -118,18 +126,25 @@ impl Thread {
             );
         }
         if stat.is_running {
-            return self.write(
-                look.sheet,
-                Language::PYTHON,
-                ThreadState::RUNNING,
-                look.elapsed,
-                &frames,
-            );
+            // A thread that waits for a core is in the same state.
+            let [ran, waited] = self.recent;
+            let time = look.elapsed.mul_f64((ran + 1.0) / (ran + waited + 1.0));
+            return self.write(look.sheet, Language::PYTHON, ThreadState::RUNNING, time, &frames);
         }
         let native = self.blocked_stack(space).unwrap_or_else(|| vec![Place::unavailable()]);
         let stacks = [(Language::NATIVE, native), (Language::PYTHON, frames)];
         self.sleep = Some(Sleep { stacks, length: look.elapsed, unwritten: look.elapsed });
         self.write_sleep(look.sheet);
+    }
+
+    pub(super) fn stat(&self) -> Option<Stat> {
+        Stat::of_thread(self.pid, self.id).filter(|stat| stat.is_live)
+    }
+
+    /// How far its clocks have moved since this was last called.
+    pub(super) fn wind_clocks(&mut self, stat: &Stat) -> [Duration; 2] {
+        let earlier = mem::replace(&mut self.clocks, stat.clocks);
+        [0, 1].map(|it| stat.clocks[it].saturating_sub(earlier[it]))
     }
 
     /// The kernel gives a blocked thread's stack pointer and next instruction, and does not disturb it.
@@ -152,11 +167,13 @@ impl Thread {
         })
     }
 
-    /// A kernel that keeps no such figures gives zeros.
-    fn read_schedstat(&self) -> Option<[u8; 64]> {
+    /// Its time on a core, its time waiting for one, and its turns. A kernel that keeps none gives zeros.
+    fn read_schedstat(&self) -> Option<[u64; 3]> {
         let mut text = [0; 64];
-        self.schedstat.as_ref()?.read_at(&mut text, 0).ok()?;
-        (!text.starts_with(b"0 0 0")).then_some(text)
+        let length = self.schedstat.as_ref()?.read_at(&mut text, 0).ok()?;
+        let mut numbers =
+            str::from_utf8(&text[..length]).ok()?.split_whitespace().map(|it| it.parse().ok());
+        Some([numbers.next()??, numbers.next()??, numbers.next()??]).filter(|it| *it != [0; 3])
     }
 
     fn write_sleep(&mut self, sheet: &Sheet) {

@@ -17,6 +17,13 @@ use crate::space::AddressSpace;
 use crate::tree::Place;
 use layout::{Layout, Lines};
 
+const EXPORTS: [&str; 5] = [
+    "_PyRuntime",
+    "PyCode_Type",
+    "PyGILState_GetThisThreadState",
+    "Py_Version",
+    "_Py_DecRefShared",
+];
 const MOST_THREADS: usize = 4096;
 /// The cache starts again at this size, since a program can compile code for ever.
 const MOST_CACHED: usize = 1 << 16;
@@ -45,10 +52,10 @@ impl Python {
         let candidates = space.mappings().iter().enumerate().filter_map(|(index, mapping)| {
             let name = mapping.path().rsplit('/').next()?;
             (index == 0 || name.trim_start_matches("lib").starts_with("python"))
-                .then(|| Some((name, mapping.image()?)))?
+                .then(|| Some((name, mapping.image()?.exports(&EXPORTS)?)))?
         });
         let images: Vec<_> = candidates.collect();
-        let export = |name| images.iter().find_map(|(_, image)| image.export(name));
+        let export = |name| Some(images.iter().flat_map(|it| &it.1).find(|it| it.0 == name)?.1);
         let (runtime, code_type) = (export("_PyRuntime")?, export("PyCode_Type")?);
         let own_state = export("PyGILState_GetThisThreadState")?;
 

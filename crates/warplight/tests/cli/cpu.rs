@@ -87,6 +87,14 @@ fn without_perf_events_the_program_is_never_interrupted_and_the_rest_is_marked()
 }
 
 #[test]
+fn threads_too_brief_to_sample_keep_their_time() {
+    let sandbox = with_program();
+    sandbox.warplight("--cpu -o run.warp ./busy brief").says(0, &["(too brief to sample)"]);
+    let report = sandbox.report("");
+    assert_within(500..=800, report["cpu"]["running_ns"].as_u64().unwrap() / 1_000_000, &report);
+}
+
+#[test]
 fn python_threads_are_followed_to_their_lines() {
     let (script, [hot, blocked]) = source("programs/busy.py", ["hot line", "blocked line"]);
     for python in pythons() {

@@ -70,6 +70,14 @@ fn a_hang_is_named_while_a_copy_keeps_cupti_from_flushing() {
 }
 
 #[test]
+fn an_exit_is_recorded_while_another_thread_is_blocked_in_a_copy() {
+    let sandbox = Sandbox::new().with("STANDIN_COPIES_WAIT", 1);
+    let report =
+        sandbox.profile("init ns 900000000000 launch stuck 1 background copy end sleep 300");
+    assert_eq!(problems(&report), ["unfinished-work"]);
+}
+
+#[test]
 fn each_abrupt_ending_keeps_the_work_and_names_what_was_in_flight() {
     for ending in ["raise 9", "raise 11", "raise 6", "raise 15", "_exit 0", "exec true"] {
         let report = Sandbox::new().profile(&format!(

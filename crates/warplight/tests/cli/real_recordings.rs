@@ -15,7 +15,16 @@ pub(crate) fn holding(name: &str) -> Sandbox {
 
 #[test]
 fn summaries_read_as_they_should() {
-    for name in ["train_step", "known_counts-cupti-13.5", "oversized_block", "fault"] {
+    for name in [
+        "train_step",
+        "known_counts-cupti-13.5",
+        "oversized_block",
+        "fault",
+        "slow_loop",
+        "regions",
+        "products",
+        "thrash",
+    ] {
         insta::assert_snapshot!(name, holding(name).warplight("report run.warp").stdout);
     }
 }
@@ -25,6 +34,21 @@ fn the_trace_reads_as_it_should() {
     let ran = holding("known_counts-cupti-13.5")
         .warplight("report run.warp --trace --name 'shaped|helper|DtoD'");
     insta::assert_snapshot!("trace", ran.stdout);
+}
+
+#[test]
+fn a_slow_loader_and_an_item_are_explained_down_to_their_lines() {
+    let sandbox = holding("slow_loop");
+    let report = sandbox.report("");
+    let [host, sync] = [0, 1].map(|index| &report["findings"][index]);
+    assert_eq!([&host["id"], &sync["id"]], ["host-bound", "excess-sync"]);
+    assert!(host["evidence"].to_string().contains("Slow.__getitem__ (slow_loop.py:17)"));
+    assert_eq!(rows(sync, "places", "function line"), ["train 27"]);
+    assert_eq!(sync["evidence"][0], "60 waits for kernels");
+
+    let holed = sandbox.report("--name gemm");
+    assert!(holed["gpu_time"].is_null() && holed["cpu"].is_null());
+    assert_eq!(holed["stacks"][0]["launches"], 120);
 }
 
 #[test]

@@ -41,6 +41,8 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     build("program.c", "app", "-g -rdynamic -l:libcuda.so.1");
     build("../programs/busy.c", "busy", "-g -fomit-frame-pointer");
     build("../programs/busy.c", "busy-framed", "-g -O0");
+    build("../programs/plugin.c", "large.so", "-shared -DLAUNCHER=first -DPADDING=99999");
+    build("../programs/plugin.c", "small.so", "-shared -DLAUNCHER=second -DPADDING=1");
     build("idle.c", "static", "-static");
     build("idle.c", "python", "-shared -Dmain=Py_IsInitialized");
     folder

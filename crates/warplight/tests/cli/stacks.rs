@@ -58,3 +58,17 @@ fn a_recording_without_symbols_is_named_here_unless_the_program_has_changed() {
     sandbox.install("app", "own");
     assert!(!is_named());
 }
+
+#[test]
+fn a_library_can_be_unloaded_and_written_over() {
+    let sandbox = Sandbox::new();
+    [("large.so", "gen.so"), ("small.so", "small.so"), ("small.so", "last.so")]
+        .into_iter()
+        .for_each(|(it, name)| sandbox.install(it, name));
+    let words =
+        "init plug-in ./gen.so shell 'cp small.so gen.so' plug-in ./gen.so plug-in ./last.so";
+    sandbox
+        .warplight(&format!("--stacks --cpu-rate 1000 -o run.warp ./app {words}"))
+        .says(0, &["second (last.so)"]);
+    assert_eq!(sandbox.report("")["stacks"][0]["launches"], 3);
+}

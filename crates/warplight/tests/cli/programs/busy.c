@@ -1,8 +1,9 @@
-// A program without a GPU, whose time is known. usage: busy [spin|sleep|say|crash|daemon|deny]...
+// A program without a GPU, whose time is known. usage: busy [spin|brief|sleep|say|crash|daemon|deny]...
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +25,16 @@ NOINLINE static void burn(long milliseconds) {
 NOINLINE static void heavy(void) { burn(450), sink++; }
 NOINLINE static void light(void) { burn(150), sink++; }
 
+static void* flit(void* unused) {
+  for (const clock_t end = clock() + 3000; clock() < end;) {}
+  return NULL;
+}
+
+static void brief(void) {
+  pthread_t thread;
+  for (int i = 0; i < 200; i++) pthread_create(&thread, NULL, flit, NULL), pthread_join(thread, NULL);
+}
+
 // Even a stop and a continuation make this fail with EINTR, and it does not try again.
 NOINLINE static void doze(void) {
   struct epoll_event event;
@@ -43,6 +54,7 @@ static void deny(char** command) {
 int main(int count, char** word) {
   while (*++word) {
     if (!strcmp(*word, "spin")) heavy(), light();
+    if (!strcmp(*word, "brief")) brief();
     if (!strcmp(*word, "sleep")) doze();
     if (!strcmp(*word, "say")) puts("ready"), fflush(stdout), getchar();
     if (!strcmp(*word, "crash")) raise(SIGSEGV);

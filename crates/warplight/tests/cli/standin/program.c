@@ -180,6 +180,16 @@ static char** run(char** word) {
     else if (IS("_exit")) _exit(NUMBER);
     else if (IS("exec")) execvp(*word, word);
     else if (IS("load")) dlopen(TEXT, RTLD_NOW);
+    else if (IS("plug-in")) {
+      void* library = dlopen(TEXT, RTLD_NOW);
+      ((void (*)(void))dlsym(library, "launch"))(), dlclose(library);
+    }
+    else if (IS("shell")) system(TEXT);
+    else if (IS("background")) {
+      pthread_t thread;
+      pthread_create(&thread, NULL, run_thread, word);
+      while (strcmp(TEXT, "end")) {}
+    }
     else if (IS("be-python")) dlopen("./libpython.so", RTLD_NOW | RTLD_GLOBAL);
     else if (IS("cd")) chdir(TEXT);
     else if (IS("sleep")) usleep(1000 * NUMBER);
