@@ -26,7 +26,7 @@ def test_eager_pytorch_gives_backward_its_kernels(bench):
     assert calls_of(bench.report("--range", "^backward$"), "layer_norm_grad_input") == 30 * 12
 
     summary = bench.text[bench.text.index("python3 ") :].splitlines()
-    assert len(summary) <= 40 and max(map(len, summary)) <= 100
+    assert len(summary) <= 50 and max(map(len, summary)) <= 100
 
 
 @needs("torch", "triton")

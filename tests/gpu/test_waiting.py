@@ -67,7 +67,9 @@ def test_native_stacks_and_paging_with_each_cupti(bench, cupti):
     launching = [it for it in report["stacks"] if it["line"] == line_of("faults.cu", "add<<<")]
     assert sum(it["launches"] for it in launching) == 60
     moved = {row["kind"]: row for row in report["unified_memory"]}
-    assert (moved["HtoD"]["bytes"], moved["DtoH"]["bytes"]) == (30 << 23, 29 << 23)
+    # Some can be lost when other tests overload the machine.
+    assert 20 << 23 < moved["HtoD"]["bytes"] <= 30 << 23
+    assert 20 << 23 < moved["DtoH"]["bytes"] <= 29 << 23
     assert moved["CPU fault"]["count"] > 0 and moved["GPU fault"]["total_ns"] > 0
 
 

@@ -113,7 +113,7 @@ pub(crate) fn tell(finding: &Finding) -> Telling {
                 bytes(*size),
                 duration(*time)
             )],
-            "Allocate the host's buffers with cudaMallocHost, and copy with cudaMemcpyAsync on a stream of their own. In PyTorch, use pin_memory=True and non_blocking=True.",
+            "Pin the host's buffers with cudaMallocHost, and copy on a stream of their own. In PyTorch, use pin_memory=True and non_blocking=True.",
             Some("--stacks"),
         ),
         Fault::SmallCopies { copies } => (
@@ -139,7 +139,7 @@ pub(crate) fn tell(finding: &Finding) -> Telling {
                 bytes(*repeated),
                 count(*faults)
             )],
-            "Keep the host off that memory between kernels, or move it in bulk with cudaMemPrefetchAsync. If it exceeds the GPU's memory, work on it in parts.",
+            "Keep the host off that memory between kernels, or move it with cudaMemPrefetchAsync. If it exceeds the GPU's memory, work on it in parts.",
             None,
         ),
         Fault::ExposedCommunication { nccl, mpi } => (

@@ -12,7 +12,7 @@ use crate::trace::{Interval, Reading};
 /// A reading tells of the time from at most the first of these before it, to about the second.
 const LAG: (u64, u64) = (300_000_000, 100_000_000);
 /// A shorter stretch has too few readings that tell of it alone.
-const SHORTEST: u64 = 500_000_000;
+pub(super) const SHORTEST: u64 = 500_000_000;
 /// The gauges that are kept for ranges, and for how many readings: an hour's.
 const BY_RANGE: [Gauge; 6] = [
     Gauge::UTILISATION,

@@ -198,6 +198,8 @@ pub struct RangeRow {
     pub share: Option<f64>,
     /// The means of whole GPUs' gauges, within those of the ranges that were long enough to have any.
     pub metrics: Vec<(Gauge, f64)>,
+    /// Whether most of them were.
+    pub is_long: bool,
     /// The directive, if it is an OpenACC region.
     pub directive: Option<Directive>,
 }

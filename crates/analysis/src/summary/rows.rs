@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::busy::Busy;
-use super::device::Devices;
+use super::device::{Devices, SHORTEST};
 use super::*;
 use crate::catalog::{Catalog, LabelId, NameId, ScopeId};
 use crate::stacks::{StackId, tree};
@@ -122,9 +122,11 @@ pub(super) fn ranges(
     }
     let row = |(label, durations): (LabelId, Durations)| {
         let (work, inferred) = work.get(&label).copied().unwrap_or_default();
+        let timing = durations.finish();
         RangeRow {
             label: catalog.label(label),
-            timing: durations.finish(),
+            is_long: timing.times.is_some_and(|times| times.median >= SHORTEST),
+            timing,
             work,
             inferred,
             metrics: devices.of_range(label),

@@ -14,7 +14,7 @@ pub(super) struct Event {
 
 pub(super) enum What {
     Work(Job),
-    /// `cost` is what taking its stack added.
+    /// `cost` is what the profiler is known to have added.
     Call {
         activity: Activity,
         thread: u32,

@@ -199,13 +199,13 @@ impl Lane {
                 return self.blame_all(Cause::StartUp, whole, tally);
             }
         };
-        let (setup, mut launch) =
-            if launch > SLOW_LAUNCH { (setup + launch, 0) } else { (setup, launch) };
-        let (is_brief, mut host, mut copy) = (host < BRIEF, host, copy);
+        let (is_brief, mut launch, mut host, mut copy) = (host < BRIEF, launch, host, copy);
         for time in [&mut launch, &mut copy, &mut host] {
             let delayed = take(&mut self.delay, *time);
             tally.blame(Cause::Profiler, take(time, delayed));
         }
+        let (setup, launch) =
+            if launch > SLOW_LAUNCH { (setup + launch, 0) } else { (setup, launch) };
         let (mut sync, mut between) =
             (sync, launch + if is_brief { mem::take(&mut host) } else { 0 });
         if has_waited {

@@ -27,6 +27,8 @@ use sweep::Sweep;
 
 /// A smaller copy takes longer to start than to run.
 pub const SMALL_COPY: u64 = 64 << 10;
+/// What launching a graph is taken to cost without a profiler.
+const GRAPH_LAUNCH: u64 = 10_000;
 const BATCH: usize = 4096;
 
 /// Events, and a time before which there will be no more.
@@ -36,7 +38,7 @@ pub(crate) struct Timeline {
     batch: Vec<Event>,
     /// The sweep's thread, or the sweep itself if no thread could be had.
     worker: Result<(SyncSender<Batch>, JoinHandle<Sweep>), Box<Sweep>>,
-    /// By kernel, whether it is NCCL's. By function, whether it loads code.
+    /// By kernel, whether it is NCCL's. By function, whether it loads code or launches a graph.
     is_special: Vec<Option<bool>>,
 }
 
@@ -95,6 +97,14 @@ impl Timeline {
                     CallClass::SETUP => Activity::Setup,
                     _ => return,
                 };
+                // CUPTI works on each node of a graph as it is launched, and that is nearly all of the call.
+                let is_graph = activity == Activity::Launch
+                    && self.is_special(function, || catalog.name(function).contains("Graph"));
+                let nodes = event
+                    .time
+                    .filter(|_| is_graph)
+                    .map_or(0, |it| it.duration().saturating_sub(GRAPH_LAUNCH));
+                let cost = cost.max(nodes.try_into().unwrap_or(u32::MAX));
                 What::Call { activity, thread, correlation, cost, stack: event.stack }
             }
             Host::Allocation { memory, bytes, address, released } => {

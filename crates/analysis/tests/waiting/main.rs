@@ -125,6 +125,11 @@ fn a_wait_for_one_gpu_is_no_cause_of_anothers_gaps() {
 fn the_profilers_overhead_is_never_the_programs() {
     // Untraced, these launches would keep up.
     assert_eq!(faults(&mut Program::repeat(9000, |it| _ = it.launch("k", 2900))), [""; 0]);
+    let mut graphs = Program::repeat(200, |it| {
+        let correlation = it.call("cudaGraphLaunch", CallClass::LAUNCH, it.now + MS);
+        it.launch("k", MS / 2).events.kernels.last_mut().unwrap().work.correlation = correlation;
+    });
+    assert_eq!(faults(&mut graphs), [""; 0]);
     let mut with_stacks = Program::repeat(2000, |it| {
         let correlation =
             it.host(30 * US).launch("k", 10 * US).events.calls.last().unwrap().correlation;

@@ -30,8 +30,11 @@ pub(super) fn gauges(out: &mut impl Write, summary: &Summary, layout: Layout) ->
             metrics.gauges.iter().filter_map(|row| Some((row.gauge, row.mean?))).collect();
         Some((means, format!("GPU {}{}", usage.gpu.number, remarks(metrics))))
     });
-    let ranges =
-        summary.ranges.iter().map(|row| (row.metrics.clone(), format!("in {}", row.label)));
+    let ranges = summary
+        .ranges
+        .iter()
+        .filter(|row| row.is_long || layout.rows.is_some())
+        .map(|row| (row.metrics.clone(), format!("in {}", row.label)));
     let rows: Vec<_> = gpus.chain(ranges).filter(|row| !row.0.is_empty()).collect();
     let value = |row: &(Vec<(Gauge, f64)>, String), gauge| {
         row.0.iter().find(|it| it.0 == gauge).map(|it| it.1)

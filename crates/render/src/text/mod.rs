@@ -77,7 +77,14 @@ pub fn summary(out: &mut impl Write, summary: &Summary, layout: Layout) -> io::R
             inspection::write(out, inspected, layout)
         };
     }
+    // A plain summary must fit one screen, so it gives the causes in a line and the lesser findings in two.
+    let is_brief = layout.rows.is_none() && summary.cpu.is_none() && summary.launched_by.is_empty();
     overview::write(out, summary, layout.width)?;
+    summary
+        .waiting
+        .iter()
+        .filter(|_| is_brief)
+        .try_for_each(|it| waiting::line(out, it, layout.width))?;
     ranks::write(out, &summary.ranks, layout)?;
     tables::write(out, summary, layout)?;
     stacks::launches(out, &summary.launched_by, layout)?;
@@ -87,6 +94,7 @@ pub fn summary(out: &mut impl Write, summary: &Summary, layout: Layout) -> io::R
     summary
         .waiting
         .iter()
+        .filter(|_| !is_brief)
         .try_for_each(|it| waiting::split(out, it, summary.gpus.len(), layout))?;
-    waiting::findings(out, &summary.findings, layout.width)
+    waiting::findings(out, &summary.findings, is_brief, layout.width)
 }

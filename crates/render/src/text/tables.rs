@@ -12,19 +12,22 @@ use crate::names::shorten;
 use crate::units::{UNAVAILABLE, bytes, count, counted, duration, throughput};
 use crate::waiting::frame;
 
-/// With these many rows the summary is about 40 lines long at most.
-const KERNELS: usize = 10;
+/// With these many rows the summary is about 50 lines long at most. Each finding takes a kernel's.
+const KERNELS: usize = 9;
 const TRANSFERS: usize = 3;
-const CALLS: usize = 4;
+const CALLS: usize = 3;
 const RANGES: usize = 5;
 /// In a narrower terminal, a range's name needs the room of its last column.
 const ROOMY: usize = 96;
 
 pub(super) fn write(out: &mut impl Write, summary: &Summary, layout: Layout) -> io::Result<()> {
     let Layout { width, rows, full_names, .. } = layout;
-    let mut kernels = Table::new(&[], &summary.kernels, rows.unwrap_or(KERNELS), |row| {
-        shared_cells(row.share, &row.timing)
-    });
+    let mut kernels = Table::new(
+        &[],
+        &summary.kernels,
+        rows.unwrap_or(KERNELS - summary.findings.len()),
+        |row| shared_cells(row.share, &row.timing),
+    );
     let mut transfers =
         Table::new(&["Size", "Rate"], &summary.transfers, rows.unwrap_or(TRANSFERS), |row| {
             let rate = row.throughput.map_or(UNAVAILABLE.to_owned(), throughput);

@@ -8,12 +8,20 @@ use warplight_analysis::{Finding, Waiting};
 use super::problems::paragraph;
 use super::table::Table;
 use super::{Layout, NOTE, WARNING};
-use crate::escape::{fit, printable};
+use crate::escape::{fit, printable, wrap};
 use crate::units::{duration, percent};
-use crate::waiting::{cause, frame, tell};
+use crate::waiting::{Telling, cause, frame, tell};
 
 /// A cause with a smaller share is shown only on request.
 const SLIGHT: f64 = 0.005;
+
+pub(super) fn line(out: &mut impl Write, waiting: &Waiting, width: usize) -> io::Result<()> {
+    let causes = waiting.causes.iter().filter(|row| row.share >= SLIGHT);
+    let parts: Vec<_> =
+        causes.map(|row| format!("{} {}", percent(Some(row.share)), cause(row.cause).1)).collect();
+    let lines = (!parts.is_empty()).then(|| wrap(&format!("Idle: {}", parts.join(", ")), width));
+    lines.iter().flatten().try_for_each(|line| writeln!(out, "{line}"))
+}
 
 pub(super) fn split(
     out: &mut impl Write,
@@ -43,15 +51,37 @@ pub(super) fn split(
     table.write(out, &title, names, layout.width)
 }
 
-pub(super) fn findings(out: &mut impl Write, findings: &[Finding], width: usize) -> io::Result<()> {
-    for finding in findings.iter().map(tell) {
+pub(super) fn findings(
+    out: &mut impl Write,
+    findings: &[Finding],
+    is_brief: bool,
+    width: usize,
+) -> io::Result<()> {
+    for (rank, finding) in findings.iter().enumerate() {
+        let Telling { id, message, evidence, fix } = tell(finding);
+        let label = format!("{id}:");
+        if is_brief && rank > 0 {
+            let (saving, share) = (duration(finding.saving), percent(Some(finding.share)));
+            paragraph(
+                out,
+                WARNING,
+                &label,
+                &format!("up to {saving}, or {share}: {}", evidence.join("; ")),
+                width,
+            )?;
+            paragraph(
+                out,
+                NOTE,
+                "  next:",
+                fix.split_inclusive(". ").next().unwrap_or_default().trim(),
+                width,
+            )?;
+            continue;
+        }
         writeln!(out)?;
-        paragraph(out, WARNING, &format!("{}:", finding.id), &finding.message, width)?;
-        finding
-            .evidence
-            .iter()
-            .try_for_each(|line| paragraph(out, Style::new(), "  -", line, width))?;
-        paragraph(out, NOTE, "  next:", &finding.fix, width)?;
+        paragraph(out, WARNING, &label, &message, width)?;
+        evidence.iter().try_for_each(|line| paragraph(out, Style::new(), "  -", line, width))?;
+        paragraph(out, NOTE, "  next:", &fix, width)?;
     }
     Ok(())
 }

@@ -52,6 +52,11 @@ fn a_slow_loader_and_an_item_are_explained_down_to_their_lines() {
 }
 
 #[test]
+fn the_summary_fits_one_screen() {
+    assert!(holding("train_step").warplight("report run.warp").stdout.lines().count() <= 48);
+}
+
+#[test]
 fn pytorchs_backward_pass_gets_its_kernels() {
     let report = holding("train_step").report("");
     assert_eq!(report["complete"], true);
