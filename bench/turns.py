@@ -79,9 +79,14 @@ def main() -> None:
         if "paused" in options.parts:
             built = machine.build_cuda(machine.PROGRAMS / "launch_storm.cu", folder)
             storm = [*cores, str(built), "2000", "1", "turns"]
-            setups = {"none": storm, "paused": [*profiled("--paused"), *storm]}
+            setups = {
+                "none": storm,
+                "paused": [*profiled("--paused"), *storm],
+                "subscribed": [*profiled("--capture-range=nvtx:never"), *storm],
+            }
             print("launch_storm: median [least, most] of the copies")
-            show(take_turns(setups, 2 * options.copies, options.turns), [("paused", "none")], "ns")
+            pairs = [("paused", "none"), ("subscribed", "none")]
+            show(take_turns(setups, options.copies, 2 * options.turns), pairs, "ns")
         if "train" in options.parts:
             for old in folder.glob("*.warp"):
                 old.unlink()
