@@ -26,7 +26,7 @@ impl Busy {
     }
 
     fn advance(&mut self, time: u64) {
-        self.recent.sort();
+        self.recent.sort_by_key(|interval| interval.start);
         self.recent.dedup_by(|next, merged| {
             let overlaps = next.start <= merged.end;
             if overlaps {

@@ -2,6 +2,7 @@
 
 use warplight_format::{MemoryKind, PagingKind};
 
+use super::gap::BRIEF;
 use crate::catalog::{NameId, ScopeId};
 use crate::stacks::StackId;
 use crate::trace::{Interval, Sample};
@@ -14,14 +15,7 @@ pub(super) struct Event {
 
 pub(super) enum What {
     Work(Job),
-    /// `cost` is what the profiler is known to have added.
-    Call {
-        activity: Activity,
-        thread: u32,
-        correlation: u64,
-        cost: u32,
-        stack: StackId,
-    },
+    Call(Call),
     Allocation(Box<Block>),
     Paging {
         kind: PagingKind,
@@ -36,6 +30,40 @@ pub(super) enum What {
     Start,
     RunStart,
     RunEnd,
+}
+
+/// Something that a process did on the host. A thread of 0 stands for all of them.
+#[derive(Clone, Copy)]
+pub(super) struct Call {
+    pub(super) activity: Activity,
+    pub(super) thread: u32,
+    pub(super) correlation: u64,
+    /// What the profiler added to it.
+    pub(super) cost: u32,
+    pub(super) stack: StackId,
+}
+
+impl Call {
+    pub(super) fn of_process(activity: Activity) -> Self {
+        Self { activity, thread: 0, correlation: 0, cost: 0, stack: StackId::default() }
+    }
+}
+
+impl Event {
+    /// Makes one call of a thread's quick run of launches, which saves most of the work on a storm of them.
+    #[inline]
+    pub(super) fn absorb(&mut self, process: u32, time: Interval, next: &Call) -> bool {
+        let What::Call(call) = &mut self.what else { return false };
+        let is_same = [call.activity, next.activity] == [Activity::Launch; 2]
+            && (self.process, call.thread, call.stack) == (process, next.thread, next.stack)
+            && self.time.end <= time.start
+            && time.end - self.time.start <= BRIEF / 2;
+        if is_same {
+            (self.time.end, call.correlation, call.cost) =
+                (time.end, next.correlation, call.cost.saturating_add(next.cost));
+        }
+        is_same
+    }
 }
 
 /// A piece of GPU work.

@@ -6,7 +6,7 @@ use super::event::{Activity, Job, Load};
 use crate::trace::Interval;
 
 /// Less host time than this between two launches is the cost of launching, and more is other work.
-const BRIEF: u64 = 200_000;
+pub(super) const BRIEF: u64 = 200_000;
 /// A launch call that takes longer than this on an idle GPU is loading something.
 const SLOW_LAUNCH: u64 = 1_000_000;
 /// About how long work takes to reach the GPU, and how far the two clocks may disagree.
@@ -96,7 +96,7 @@ fn add(sum: &mut u64, time: u64) {
 }
 
 impl Tally {
-    fn blame(&mut self, cause: Cause, time: u64) {
+    pub(super) fn blame(&mut self, cause: Cause, time: u64) {
         add(&mut self.idle[cause as usize], time);
     }
 }

@@ -5,14 +5,12 @@ use std::collections::VecDeque;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warplight_format::Language;
 
-use super::event::{Activity, Job};
-use super::gap::{Ending, LATENCY, Lane, Tally};
+use super::event::{Activity, Call, Job};
+use super::gap::{BRIEF, Cause, Ending, LATENCY, Lane, Tally};
 use crate::catalog::NameId;
 use crate::stacks::StackId;
 use crate::trace::{Interval, Sample};
 
-/// Tracing is taken to add this percentage to a launch or a copy, up to so many nanoseconds.
-const TRACING: (u64, u64) = (30, 2_000);
 /// Faults and migrations this close together are one stretch of paging.
 const BURST: u64 = 1_000_000;
 /// More than a stream can have queued, and more than a process has threads in CUDA at once.
@@ -44,12 +42,13 @@ pub(crate) enum Source {
 
 pub(super) type Blame = FxHashMap<(Topic, Source, StackId), u64>;
 
+/// A call that may still be going on.
 #[derive(Clone, Copy)]
-pub(super) struct Call {
-    pub(super) activity: Activity,
-    pub(super) time: Interval,
-    pub(super) thread: u32,
-    pub(super) stack: StackId,
+struct Open {
+    activity: Activity,
+    time: Interval,
+    thread: u32,
+    stack: StackId,
 }
 
 #[derive(Default)]
@@ -60,8 +59,7 @@ struct Process {
     /// The work that it has launched, if it has been watched from its start.
     launched: Option<FxHashSet<NameId>>,
     last_launched: Option<NameId>,
-    /// The calls that may still be going on.
-    open: Vec<Call>,
+    open: Vec<Open>,
     feeds: Vec<Feed>,
     /// The last thread to launch, and those that have Python frames.
     launcher: u32,
@@ -162,7 +160,7 @@ impl Idle {
         (process.since, process.launched) = (Some(time), None);
         if is_paused && process.open.len() < MOST_OPEN {
             let time = Interval { start: time, end: u64::MAX };
-            process.open.push(Call {
+            process.open.push(Open {
                 activity: Activity::Paused,
                 time,
                 thread: 0,
@@ -181,25 +179,21 @@ impl Idle {
         let until = &mut self.processes[id].paging_until;
         let start = if time.start < until.saturating_add(BURST) { *until } else { time.start };
         *until = time.end.max(*until);
-        let call = Call {
-            activity: Activity::Paging,
-            time: Interval { start, end: *until },
-            thread: 0,
-            stack: StackId::default(),
-        };
-        self.call(id, call, (0, 0), tally, blame);
+        let time = Interval { start, end: *until };
+        self.call(id, time, Call::of_process(Activity::Paging), tally, blame);
     }
 
-    /// The pair is the call's correlation, and what taking its stack cost.
     #[inline]
     pub(super) fn call(
         &mut self,
         id: usize,
+        time: Interval,
         call: Call,
-        (correlation, cost): (u64, u32),
         tally: &mut Tally,
         blame: &mut Blame,
     ) {
+        let Call { activity, thread, correlation, cost, stack } = call;
+        let call = Open { activity, time, thread, stack };
         let (Process { open, feeds, launcher, launches, .. }, gpus) =
             (&mut self.processes[id], &mut self.gpus);
         for index in (0..open.len()).rev() {
@@ -219,11 +213,9 @@ impl Idle {
         open.push(call);
 
         let submits = matches!(call.activity, Activity::Launch | Activity::Copy);
-        let tracing =
-            if submits { (call.time.duration() / 100 * TRACING.0).min(TRACING.1) } else { 0 };
         for feed in feeds.iter().filter(|feed| feed.concerns(call.thread, feeds)) {
             let lane = &mut gpus[feed.gpu].lane;
-            lane.delay = lane.delay.saturating_add(tracing + u64::from(cost));
+            lane.delay = lane.delay.saturating_add(cost.into());
         }
         if submits {
             feeds
@@ -272,7 +264,14 @@ impl Idle {
         if job.is_in_graph {
             feed.submitted = feed.submitted.max(job.correlation);
         }
-        if time.start > busy_until && self.close(index, Some(id), time.start, ending, tally) {
+        // Work that starts long after its launch has waited for something else than the host.
+        let launched = (time.start.saturating_sub(busy_until) > BRIEF)
+            .then(|| Some(feed.recent.iter().find(|it| it.1 >= job.correlation)?.0.max(busy_until)))
+            .flatten();
+        let end =
+            launched.filter(|&it| time.start.saturating_sub(it) > BRIEF).unwrap_or(time.start);
+        tally.blame(Cause::Queued, time.start - end);
+        if time.start > busy_until && self.close(index, Some(id), end, ending, tally) {
             self.blame_samples(
                 index,
                 id,
@@ -321,12 +320,17 @@ impl Idle {
         tally: &mut Tally,
     ) -> bool {
         let Gpu { lane, processes, .. } = &mut self.gpus[gpu];
+        // All of a brief gap is the cost of launching, whether or not a launch was under way.
+        let is_brief = end.saturating_sub(lane.busy_until) < BRIEF;
         for &id in &*processes {
-            // Another process may have ended during its pause.
-            let counts =
-                |call: &&Call| call.activity != Activity::Paused || by.is_none_or(|by| by == id);
+            let counts = |call: &&Open| match call.activity {
+                Activity::Launch => !is_brief,
+                // Another process may have ended during its pause.
+                Activity::Paused => by.is_none_or(|by| by == id),
+                _ => true,
+            };
             let Process { open, feeds, .. } = &self.processes[id];
-            let concerns = |call: &&Call| {
+            let concerns = |call: &&Open| {
                 feeds.iter().any(|it| it.gpu == gpu && it.concerns(call.thread, feeds))
             };
             for call in open.iter().filter(counts).filter(concerns) {
@@ -361,7 +365,7 @@ impl Idle {
         match self.by_pid.get(&sample.pid).map(|&id| &mut self.processes[id]) {
             Some(process) => {
                 process.in_python.extend(is_python.then_some(sample.thread));
-                let is_around = |call: &&Call| call.thread == sample.thread && time < call.time.end;
+                let is_around = |call: &&Open| call.thread == sample.thread && time < call.time.end;
                 if let Some(call) = process.open.iter().find(is_around) {
                     let key = topic(call, &process.feeds, &self.gpus)
                         .map(|it| (it, source(sample.language), stack));
@@ -389,7 +393,7 @@ fn remember<T>(recent: &mut VecDeque<T>, call: T) {
     recent.push_back(call);
 }
 
-fn topic(call: &Call, feeds: &[Feed], gpus: &[Gpu]) -> Option<Topic> {
+fn topic(call: &Open, feeds: &[Feed], gpus: &[Gpu]) -> Option<Topic> {
     let is_held =
         feeds.iter().any(|feed| gpus[feed.gpu].lane.holds_up(call.activity, call.time.start));
     match call.activity {

@@ -17,7 +17,7 @@ use warplight_format::{CallClass, MemoryKind, Turn};
 
 use crate::catalog::{Catalog, NameId};
 use crate::trace::{Detail, GpuWork, Host, HostEvent, Interval};
-use event::{Activity, Event, Job, Load, What};
+use event::{Activity, Call, Event, Job, Load, What};
 pub use gap::Cause;
 pub(crate) use idle::{Source, Topic};
 pub(crate) use memory::Memory;
@@ -27,6 +27,8 @@ use sweep::Sweep;
 
 /// A smaller copy takes longer to start than to run.
 pub const SMALL_COPY: u64 = 64 << 10;
+/// Tracing is taken to add this percentage to a launch or a copy, up to so many nanoseconds.
+const TRACING: (u64, u64) = (30, 2_000);
 /// What launching a graph is taken to cost without a profiler.
 const GRAPH_LAUNCH: u64 = 10_000;
 const BATCH: usize = 4096;
@@ -97,15 +99,18 @@ impl Timeline {
                     CallClass::SETUP => Activity::Setup,
                     _ => return,
                 };
-                // CUPTI works on each node of a graph as it is launched, and that is nearly all of the call.
-                let is_graph = activity == Activity::Launch
-                    && self.is_special(function, || catalog.name(function).contains("Graph"));
-                let nodes = event
-                    .time
-                    .filter(|_| is_graph)
-                    .map_or(0, |it| it.duration().saturating_sub(GRAPH_LAUNCH));
-                let cost = cost.max(nodes.try_into().unwrap_or(u32::MAX));
-                What::Call { activity, thread, correlation, cost, stack: event.stack }
+                let Some(time) = event.time else { return };
+                let cost =
+                    cost.saturating_add(self.tracing_cost(catalog, function, activity, time));
+                let call = Call { activity, thread, correlation, cost, stack: event.stack };
+                if self
+                    .batch
+                    .last_mut()
+                    .is_some_and(|last| last.absorb(event.process as u32, time, &call))
+                {
+                    return;
+                }
+                What::Call(call)
             }
             Host::Allocation { memory, bytes, address, released } => {
                 let range = Some(event.context.own).filter(|_| !released).unwrap_or_default();
@@ -139,6 +144,28 @@ impl Timeline {
     /// Says which pid a process has, which is how samples name it.
     pub(crate) fn introduce(&mut self, process: usize, pid: u32) {
         self.push(process, Some(Interval { start: 0, end: 0 }), What::Pid(pid));
+    }
+
+    /// An estimate of what CUPTI has added to a call.
+    #[inline]
+    fn tracing_cost(
+        &mut self,
+        catalog: &Catalog,
+        function: NameId,
+        activity: Activity,
+        time: Interval,
+    ) -> u32 {
+        let cost = match activity {
+            // It works on each node of a graph as that is launched, which is nearly all of the call.
+            Activity::Launch
+                if self.is_special(function, || catalog.name(function).contains("Graph")) =>
+            {
+                time.duration().saturating_sub(GRAPH_LAUNCH)
+            }
+            Activity::Launch | Activity::Copy => (time.duration() / 100 * TRACING.0).min(TRACING.1),
+            _ => 0,
+        };
+        cost.try_into().unwrap_or(u32::MAX)
     }
 
     fn loads_code(&mut self, catalog: &Catalog, function: NameId) -> bool {

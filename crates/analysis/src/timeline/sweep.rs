@@ -3,9 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use warplight_format::{Language, ThreadState};
 
-use super::event::{Activity, Event, What};
+use super::event::{Activity, Call, Event, What};
 use super::gap::Tally;
-use super::idle::{Blame, Call, Idle, credit};
+use super::idle::{Blame, Idle, credit};
 use super::memory::Memory;
 use crate::stacks::StackId;
 use crate::summary::Buckets;
@@ -69,23 +69,9 @@ impl Sweep {
         let id = idle.index(process);
         match what {
             What::Work(job) => idle.work(id, &job, time, tally, blame),
-            What::Call { activity, thread, correlation, cost, stack } => {
-                idle.call(
-                    id,
-                    Call { activity, time, thread, stack },
-                    (correlation, cost),
-                    tally,
-                    blame,
-                );
-            }
+            What::Call(call) => idle.call(id, time, call, tally, blame),
             What::Overhead => {
-                let call = Call {
-                    activity: Activity::Profiler,
-                    time,
-                    thread: 0,
-                    stack: StackId::default(),
-                };
-                idle.call(id, call, (0, 0), tally, blame);
+                idle.call(id, time, Call::of_process(Activity::Profiler), tally, blame)
             }
             What::Allocation(block) => memory.block(process, *block),
             What::Paging { .. } if paused.contains(&process) => {}

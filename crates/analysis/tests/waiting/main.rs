@@ -122,6 +122,13 @@ fn a_wait_for_one_gpu_is_no_cause_of_anothers_gaps() {
 }
 
 #[test]
+fn waiting_for_a_shared_gpu_is_not_the_hosts_fault() {
+    let mut program =
+        Program::repeat(100, |it| _ = it.contend(3 * MS).launch("k", MS).host(4 * MS));
+    assert_eq!((faults(&mut program), idle(&mut program, Cause::Queued) / MS), (vec![], 299));
+}
+
+#[test]
 fn the_profilers_overhead_is_never_the_programs() {
     // Untraced, these launches would keep up.
     assert_eq!(faults(&mut Program::repeat(9000, |it| _ = it.launch("k", 2900))), [""; 0]);

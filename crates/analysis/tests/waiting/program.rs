@@ -158,6 +158,12 @@ impl Program {
         self
     }
 
+    /// Another process has the GPU for this long.
+    pub(crate) fn contend(&mut self, time: u64) -> &mut Self {
+        self.gpu = self.gpu.max(self.now) + time;
+        self
+    }
+
     pub(crate) fn turn(&mut self, turn: Turn) -> &mut Self {
         self.events.switches.push(Switch { time: self.now, turn });
         self
