@@ -7,6 +7,7 @@
 //! This crate never touches a GPU, the environment or a terminal.
 
 mod catalog;
+pub mod diff;
 mod filter;
 pub mod inspect;
 mod listing;

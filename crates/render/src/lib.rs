@@ -4,6 +4,7 @@
 //! escapes them: they stay text in a terminal, a spreadsheet and a shell.
 
 pub mod csv;
+mod diff;
 mod escape;
 pub mod json;
 mod live;
@@ -12,5 +13,6 @@ pub mod text;
 mod units;
 mod waiting;
 
+pub use diff::Comparison;
 pub use escape::{printable, shell_words};
 pub use live::{LiveRun, Load};

@@ -3,6 +3,7 @@
 mod account;
 mod cli;
 mod demo;
+mod diff;
 mod doctor;
 mod elevate;
 mod failure;
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::command(&arguments),
         Command::Inspect(arguments) => inspect::command(&arguments),
         Command::Report(arguments) => report::command(&arguments),
+        Command::Diff(arguments) => diff::command(&arguments),
         Command::Ctl(arguments) => live::ctl::command(&arguments),
         Command::Status(arguments) => live::status::command(&arguments),
         Command::Env(arguments) => run::environment::command(&arguments),

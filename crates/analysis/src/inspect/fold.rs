@@ -145,10 +145,11 @@ pub(crate) fn inspect(
     gpus.sort();
     gpus.dedup();
 
-    let split = |(name, (shapes, durations)): (&str, (_, Durations))| {
+    let split = |(name, (shapes, durations)): (&str, (Vec<InspectedShape>, Durations))| {
+        let registers = shapes.iter().map(|it| it.shape.registers).max().unwrap_or_default();
         (
             kernel(name, shapes),
-            KernelRow { name: name.to_owned(), timing: durations.finish(), share: None },
+            KernelRow { name: name.to_owned(), registers, timing: durations.finish(), share: None },
         )
     };
     let (mut kernels, rows): (Vec<_>, Vec<_>) = by_name.into_iter().map(split).unzip();

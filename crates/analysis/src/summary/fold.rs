@@ -29,7 +29,8 @@ struct Fold {
     floor: u64,
     ranks: Ranks,
     busy: Vec<Busy>,
-    kernels: FxHashMap<NameId, Durations>,
+    /// With their registers.
+    kernels: FxHashMap<NameId, (Durations, u32)>,
     /// With their bytes.
     transfers: BTreeMap<CopyKind, (Durations, u64)>,
     /// With their failures.
@@ -65,7 +66,11 @@ impl Observer for Fold {
         self.timeline.work(catalog, work);
         let duration = work.time.map(Interval::duration);
         match work.detail {
-            Detail::Kernel(_) => self.kernels.entry(work.name).or_default().add(duration),
+            Detail::Kernel(shape) => {
+                let (durations, registers) = self.kernels.entry(work.name).or_default();
+                durations.add(duration);
+                *registers = shape.registers.max(*registers);
+            }
             Detail::Transfer { kind, bytes, .. } => {
                 let (durations, total) = self.transfers.entry(kind).or_default();
                 durations.add(duration);

@@ -149,6 +149,8 @@ pub struct GpuUse {
 pub struct KernelRow {
     /// Demangled and whole.
     pub name: String,
+    /// The most that a thread had in any launch.
+    pub registers: u32,
     /// On the GPU.
     pub timing: Timing,
     /// Of the time of all GPU work.

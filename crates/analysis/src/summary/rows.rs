@@ -47,12 +47,17 @@ pub(super) fn gpus(
 
 pub(super) fn kernels(
     catalog: &Catalog,
-    kernels: FxHashMap<NameId, Durations>,
+    kernels: FxHashMap<NameId, (Durations, u32)>,
     gpu_time: u64,
 ) -> Vec<KernelRow> {
-    let row = |(name, durations): (NameId, Durations)| {
+    let row = |(name, (durations, registers)): (NameId, (Durations, u32))| {
         let timing = durations.finish();
-        KernelRow { name: catalog.name(name).to_owned(), share: share(&timing, gpu_time), timing }
+        KernelRow {
+            name: catalog.name(name).to_owned(),
+            registers,
+            share: share(&timing, gpu_time),
+            timing,
+        }
     };
     let mut rows: Vec<_> = kernels.into_iter().map(row).collect();
     rows.sort_by(|a, b| b.timing.total().cmp(&a.timing.total()).then_with(|| a.name.cmp(&b.name)));

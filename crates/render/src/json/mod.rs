@@ -18,7 +18,7 @@ use crate::escape::shell_words;
 pub use checkup::{checkup, explanation, plan, undone};
 pub use live::{live_run, load, variables};
 
-const SCHEMA: u32 = 1;
+pub(crate) const SCHEMA: u32 = 1;
 
 /// Writes the summary as one document.
 pub fn summary(out: &mut impl Write, summary: &Summary) -> io::Result<()> {

@@ -25,6 +25,7 @@ pub use live::{live_run, load};
 pub use overview::failure;
 pub use plan::{change, steps};
 pub use problems::{no_match, problems};
+pub(crate) use table::Table;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();

@@ -16,7 +16,7 @@ const NARROWEST_NAME: usize = 20;
 /// The columns that every table starts with, which line up from one table to the next.
 pub(super) const SHARED: [&str; 5] = ["Share", "Calls", "Total", "Median", "Spread"];
 
-pub(super) struct Table {
+pub(crate) struct Table {
     headings: Vec<&'static str>,
     rows: Vec<Vec<String>>,
     /// How many rows were left out.
@@ -53,7 +53,7 @@ impl Table {
     }
 
     /// The same without the shared columns.
-    pub(super) fn under<T>(
+    pub(crate) fn under<T>(
         headings: Vec<&'static str>,
         items: &[T],
         limit: usize,
@@ -85,12 +85,12 @@ impl Table {
     }
 
     /// How many columns of the terminal are left for a name.
-    pub(super) fn room(&self, width: usize) -> usize {
+    pub(crate) fn room(&self, width: usize) -> usize {
         width.saturating_sub(self.widths.iter().map(|width| width + GAP).sum()).max(NARROWEST_NAME)
     }
 
     /// Writes the table, unless it is empty, with `names` beside its rows.
-    pub(super) fn write(
+    pub(crate) fn write(
         &self,
         out: &mut impl Write,
         title: &str,

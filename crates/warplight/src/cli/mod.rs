@@ -1,5 +1,6 @@
 //! The command line.
 
+mod diff;
 mod doctor;
 mod inspect;
 mod live;
@@ -17,12 +18,13 @@ use warplight_render::text::{CpuView, Layout};
 
 use crate::failure::{BAD_INPUT, CANNOT_PROFILE, Failure, Outcome};
 use crate::terminal;
+pub(crate) use diff::Diff;
 pub(crate) use doctor::{Doctor, Elevate, Explain, Fix, Machine};
 pub(crate) use inspect::{Inspect, With};
 pub(crate) use live::{Ctl, Env, Order, Status, When};
 
 /// Names kept for commands to come, so that no script starts to depend on their meaning a program.
-const RESERVED: &[&str] = &["view", "export", "diff", "nvprof", "pgprof"];
+const RESERVED: &[&str] = &["view", "export", "nvprof", "pgprof"];
 
 /// A profiler for NVIDIA GPUs that works on the machine you have.
 #[derive(Parser)]
@@ -45,6 +47,8 @@ pub(crate) enum Command {
     Inspect(Inspect),
     /// Print a saved recording
     Report(Report),
+    /// Show what changed between two recordings, and gate CI on it
+    Diff(Diff),
     /// Start, stop, dump or reset the recording of a live run
     Ctl(Ctl),
     /// Show how busy the CPU and the GPUs are, and the live runs

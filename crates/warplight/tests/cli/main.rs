@@ -5,6 +5,7 @@ mod capture;
 mod company;
 mod cpu;
 mod device;
+mod diff;
 mod doctor;
 mod elevate;
 mod endings;

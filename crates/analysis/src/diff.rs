@@ -1,0 +1,291 @@
+//! What changed between two runs, and what of that is more than noise.
+
+use std::collections::BTreeMap;
+
+use crate::inspect::{Metrics, Source};
+use crate::summary::{Summary, Times, Timing};
+use warplight_format::CopyKind;
+
+/// A kernel's time varies by about this many nanoseconds from run to run, however short it is.
+const JITTER: f64 = 500.0;
+/// A difference must be this many times its standard error.
+const SIGMAS: f64 = 4.0;
+/// With fewer times than this, their spread says nothing.
+const FEW: u64 = 5;
+/// The threshold is this many times as wide for so few times, and for those that depend on the host.
+const WIDER: f64 = 5.0;
+
+/// What a change is of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    /// The run as a whole.
+    Run,
+    /// The kernels of one name.
+    Kernel,
+    /// The copies in one direction.
+    Copy,
+    /// The NVTX ranges of one name.
+    Range,
+}
+
+/// What CI can fail on. Each fails if its figure has risen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gate {
+    /// Any kernel's time, or that of all.
+    Time,
+    /// The number of launches in all.
+    Launches,
+    /// The number of synchronisations.
+    Syncs,
+    /// The bytes copied in all.
+    Bytes,
+    /// Any kernel's registers.
+    Registers,
+    /// Any inspected kernel's sectors.
+    Sectors,
+}
+
+/// A figure that differs.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// The kind of thing.
+    pub subject: Subject,
+    /// Its name, which is empty for the run.
+    pub name: String,
+    /// The figure's name. One that ends in `_ns` is a time.
+    pub measure: String,
+    /// Its value before and after.
+    pub values: [f64; 2],
+    /// The nanoseconds that it adds to the run, where that can be told.
+    pub effect: Option<f64>,
+    /// Whether two runs of one program could differ so.
+    pub is_noise: bool,
+    /// The gate that watches it.
+    pub gate: Option<Gate>,
+}
+
+impl Change {
+    /// Whether it fails one of these gates.
+    pub fn fails(&self, gates: &[Gate]) -> bool {
+        !self.is_noise
+            && self.values[1] > self.values[0]
+            && self.gate.is_some_and(|it| gates.contains(&it))
+    }
+}
+
+/// The changes, the real ones first and those by their effect. A time must change by the fraction `threshold`.
+pub fn compare(runs: [&Summary; 2], threshold: f64) -> Vec<Change> {
+    let mut found = Found { changes: Vec::new(), threshold };
+    found.totals(runs);
+    for (name, rows) in paired(runs, |it| it.kernels.iter().map(|row| (row.name.clone(), row))) {
+        found.timings(
+            (Subject::Kernel, &name),
+            "launches",
+            rows.map(|it| it.map(|row| row.timing)),
+        );
+        if let [Some(before), Some(after)] = rows {
+            found.count(
+                (Subject::Kernel, &name),
+                "registers",
+                [before, after].map(|it| it.registers.into()),
+                Some(Gate::Registers),
+            );
+        }
+    }
+    for (name, rows) in
+        paired(runs, |it| it.transfers.iter().map(|row| (row.kind.name().to_owned(), row)))
+    {
+        found.timings((Subject::Copy, &name), "calls", rows.map(|it| it.map(|row| row.timing)));
+        found.count(
+            (Subject::Copy, &name),
+            "bytes",
+            rows.map(|it| it.map_or(0, |row| row.bytes)),
+            None,
+        );
+    }
+    for (name, rows) in paired(runs, |it| it.ranges.iter().map(|row| (row.label.to_string(), row)))
+    {
+        found.timings((Subject::Range, &name), "calls", rows.map(|it| it.map(|row| row.timing)));
+        if let [Some(before), Some(after)] = rows {
+            found.count(
+                (Subject::Range, &name),
+                "launches",
+                [before, after].map(|it| it.work.kernels),
+                None,
+            );
+        }
+    }
+    found.metrics(runs);
+
+    let size = |it: &Change| {
+        (!it.is_noise, it.effect.map_or(0.0, f64::abs), (it.values[1] / it.values[0]).ln().abs())
+    };
+    found
+        .changes
+        .sort_by(|a, b| size(b).partial_cmp(&size(a)).unwrap_or(std::cmp::Ordering::Equal));
+    found.changes
+}
+
+/// The rows of both runs, by name.
+fn paired<'a, T, R: Iterator<Item = (String, T)>>(
+    runs: [&'a Summary; 2],
+    rows: impl Fn(&'a Summary) -> R,
+) -> BTreeMap<String, [Option<T>; 2]> {
+    let mut pairs = BTreeMap::new();
+    for (side, run) in runs.into_iter().enumerate() {
+        rows(run)
+            .for_each(|(name, row)| pairs.entry(name).or_insert([None, None])[side] = Some(row));
+    }
+    pairs
+}
+
+struct Found {
+    changes: Vec<Change>,
+    threshold: f64,
+}
+
+impl Found {
+    /// Adds a real change with no effect or gate, unless the values are equal.
+    fn add(
+        &mut self,
+        (subject, name): (Subject, &str),
+        measure: &str,
+        values: [f64; 2],
+        finish: impl FnOnce(Change) -> Change,
+    ) {
+        if values[0] != values[1] {
+            let (name, measure) = (name.to_owned(), measure.to_owned());
+            self.changes.push(finish(Change {
+                subject,
+                name,
+                measure,
+                values,
+                effect: None,
+                is_noise: false,
+                gate: None,
+            }));
+        }
+    }
+
+    fn count(&mut self, of: (Subject, &str), measure: &str, values: [u64; 2], gate: Option<Gate>) {
+        self.add(of, measure, values.map(|it| it as f64), |change| Change { gate, ..change });
+    }
+
+    fn totals(&mut self, runs: [&Summary; 2]) {
+        fn sum(values: impl Iterator<Item = u64>) -> u64 {
+            values.fold(0, u64::saturating_add)
+        }
+        let run = (Subject::Run, "");
+        let launches = runs.map(|it| sum(it.kernels.iter().map(|row| row.timing.calls)));
+        let bytes = runs.map(|it| {
+            sum(it.transfers.iter().filter(|row| row.kind != CopyKind::MEMSET).map(|row| row.bytes))
+        });
+        self.count(run, "launches", launches, Some(Gate::Launches));
+        self.count(run, "syncs", runs.map(|it| it.syncs.0), Some(Gate::Syncs));
+        self.count(run, "bytes", bytes, Some(Gate::Bytes));
+
+        // This is what shows a kernel that has been replaced by a slower one of another name.
+        let times = runs.map(|it| sum(it.kernels.iter().map(|row| row.timing.total())) as f64);
+        let threshold =
+            self.threshold * if launches[0].min(launches[1]) < FEW { WIDER } else { 1.0 };
+        let is_noise =
+            (times[1] - times[0]).abs() <= (threshold * times[0]).max(JITTER * launches[0] as f64);
+        let (effect, gate) = (Some(times[1] - times[0]), Some(Gate::Time));
+        self.add(run, "kernel_time_ns", times, |change| Change {
+            effect,
+            is_noise,
+            gate,
+            ..change
+        });
+    }
+
+    fn timings(&mut self, of: (Subject, &str), counted: &str, timings: [Option<Timing>; 2]) {
+        let timings = timings.map(Option::unwrap_or_default);
+        let calls = timings.map(|it| it.calls as f64);
+        let means = timings.map(|it| Some(it.times?.total as f64 / (it.calls - it.untimed) as f64));
+        let effect = means[0].or(means[1]).map(|mean| mean * (calls[1] - calls[0]));
+        self.add(of, counted, calls, |change| Change { effect, ..change });
+
+        if let ([Some(before), Some(after)], [Some(early), Some(late)]) =
+            (means, timings.map(|it| it.times))
+        {
+            let counts = timings.map(|it| it.calls - it.untimed);
+            let is_steady = of.0 == Subject::Kernel && counts[0].min(counts[1]) >= FEW;
+            let threshold = self.threshold * if is_steady { 1.0 } else { WIDER };
+            let is_noise = !has_moved([before, after], [early, late], counts, threshold);
+            let (effect, gate) = (
+                Some((after - before) * calls[1]),
+                (of.0 == Subject::Kernel).then_some(Gate::Time),
+            );
+            self.add(of, "mean_ns", [before, after], |change| Change {
+                effect,
+                is_noise,
+                gate,
+                ..change
+            });
+        }
+    }
+
+    /// The metrics of each inspected kernel's main shape. Estimates only repeat the others.
+    fn metrics(&mut self, runs: [&Summary; 2]) {
+        let kernels = paired(runs, |run| {
+            let kernels = run.inspected.iter().flat_map(|it| &it.kernels);
+            kernels.filter_map(|it| Some((it.name.clone(), &it.shapes.first()?.metrics)))
+        });
+        for (name, metrics) in kernels {
+            let [Some(before), Some(after)] = metrics else { continue };
+            // Small counters vary widely, and matter only where something else shows a change.
+            let exact = |metrics: &Metrics| {
+                metrics
+                    .0
+                    .iter()
+                    .filter(|it| is_exact(it.0, it.1.source))
+                    .map(|it| it.1.value)
+                    .collect::<Vec<_>>()
+            };
+            let is_same = exact(before) == exact(after)
+                && self.changes.iter().all(|it| it.is_noise || it.name != name);
+            for (measure, early) in before.0.iter().filter(|it| it.1.source != Source::Estimate) {
+                let Some(late) = after.get(measure).filter(|it| it.source == early.source) else {
+                    continue;
+                };
+                if measure.contains("duration") || measure.starts_with("registers") {
+                    continue;
+                }
+                let is_small =
+                    (late.value - early.value).abs() <= WIDER * self.threshold * early.value.abs();
+                let is_noise = !is_exact(measure, early.source) && (is_same || is_small);
+                let gate = is_sectors(measure).then_some(Gate::Sectors);
+                self.add((Subject::Kernel, &name), measure, [early.value, late.value], |it| {
+                    Change { is_noise, gate, ..it }
+                });
+            }
+        }
+    }
+}
+
+fn is_sectors(metric: &str) -> bool {
+    metric.starts_with("global_") && metric.ends_with("_sectors")
+}
+
+/// Whether a metric is the same in every run of one program.
+fn is_exact(metric: &str, source: Source) -> bool {
+    is_sectors(metric)
+        || (matches!(source, Source::Launch | Source::Probe) && metric != "duration_ns")
+}
+
+/// A few stalls move the mean alone, and where a kernel has several sizes a quartile can jump alone. A real change moves both.
+fn has_moved(means: [f64; 2], [early, late]: [Times; 2], counts: [u64; 2], threshold: f64) -> bool {
+    // For a bell curve, a quartile's standard error is about the distance between quartiles over the root of the count.
+    let error =
+        |times: Times, count: u64| (times.upper - times.lower) as f64 / (count as f64).sqrt();
+    let floor = JITTER.max(SIGMAS * error(early, counts[0]).hypot(error(late, counts[1])));
+    let direction = (means[1] - means[0]).signum();
+    let exceeds = |before: f64, after: f64, floor: f64| {
+        direction * (after - before) > floor.max(threshold * before)
+    };
+    let quartiles =
+        [(early.lower, late.lower), (early.median, late.median), (early.upper, late.upper)];
+    exceeds(means[0], means[1], JITTER)
+        && quartiles.into_iter().any(|(before, after)| exceeds(before as f64, after as f64, floor))
+}

@@ -1,0 +1,202 @@
+//! A comparison of two runs, as text, as Markdown and as JSON.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+use warplight_analysis::diff::{Change, Gate, Subject};
+
+use crate::escape::{fit, printable};
+use crate::json::SCHEMA;
+use crate::names::shorten;
+use crate::text::{ERROR, Layout, Table};
+use crate::units::{bytes, count, counted, duration};
+
+const ROWS: usize = 20;
+const HEADINGS: [&str; 4] = ["Effect", "Before", "After", "Change"];
+
+/// The changes, and what they are judged by.
+pub struct Comparison<'a> {
+    /// The real ones first.
+    pub changes: &'a [Change],
+    /// The gates that were asked for.
+    pub gates: &'a [Gate],
+    /// Whether nothing is missing from either recording.
+    pub complete: bool,
+}
+
+impl Comparison<'_> {
+    /// Whether any gate fails.
+    pub fn fails(&self) -> bool {
+        self.changes.iter().any(|change| change.fails(self.gates))
+    }
+
+    /// Writes a table for a terminal.
+    pub fn text(&self, out: &mut impl Write, layout: Layout) -> io::Result<()> {
+        writeln!(out, "{}", self.verdict())?;
+        let rows = self.rows(layout);
+        let table = Table::under(HEADINGS.into(), &rows, usize::MAX, |change| cells(change).into());
+        let room = if layout.full_names { usize::MAX } else { table.room(layout.width) };
+        let names =
+            rows.iter().zip(names(&rows, room.saturating_sub(24).max(16))).map(|(change, name)| {
+                let (mark, style) = (
+                    self.mark(change),
+                    if change.is_noise { anstyle::Style::new() } else { ERROR },
+                );
+                let what = fit(
+                    &printable(format!("{} {name}", measure(change)).trim()),
+                    room.saturating_sub(mark.len()),
+                );
+                format!("{what}{style}{mark}{style:#}")
+            });
+        table.write(out, "What", names, layout.width)
+    }
+
+    /// Writes the same for a pull request.
+    pub fn markdown(&self, out: &mut impl Write, layout: Layout) -> io::Result<()> {
+        writeln!(out, "**{}**", self.verdict())?;
+        let rows = self.rows(layout);
+        if !rows.is_empty() {
+            writeln!(out, "\n| What | {} |\n|---|--:|--:|--:|--:|", HEADINGS.join(" | "))?;
+        }
+        for (change, name) in
+            rows.iter().zip(names(&rows, if layout.full_names { usize::MAX } else { 80 }))
+        {
+            let name =
+                if name.is_empty() { name } else { format!(" <code>{}</code>", entities(&name)) };
+            writeln!(
+                out,
+                "| {}{name}{} | {} |",
+                entities(&measure(change)),
+                self.mark(change),
+                cells(change).join(" | ")
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Writes every difference, the noise too.
+    pub fn json(&self, out: &mut impl Write) -> io::Result<()> {
+        let number = |value: f64| {
+            if value.fract() == 0.0 && value.abs() < 9e15 {
+                json!(value as i64)
+            } else {
+                json!(value)
+            }
+        };
+        let row = |change: &Change| {
+            let [before, after] =
+                change.values.map(|it| number(if is_time(change) { it.round() } else { it }));
+            json!({
+                "type": format!("{:?}", change.subject).to_lowercase(),
+                "name": Some(&change.name).filter(|_| change.subject != Subject::Run),
+                "measure": change.measure,
+                "before": before,
+                "after": after,
+                "effect_ns": change.effect.map(|it| it.round() as i64),
+                "noise": change.is_noise,
+                "fails": change.fails(self.gates),
+            })
+        };
+        let changes: Value = self.changes.iter().map(row).collect();
+        writeln!(
+            out,
+            "{:#}",
+            json!({ "schema": SCHEMA, "complete": self.complete, "failed": self.fails(), "changes": changes })
+        )
+    }
+
+    fn verdict(&self) -> String {
+        let real = self.changes.iter().filter(|change| !change.is_noise).count();
+        let gate = match (self.gates.is_empty(), self.fails()) {
+            (true, _) => "",
+            (false, true) => " The gate fails.",
+            (false, false) => " The gate passes.",
+        };
+        let changes = if real == 0 {
+            "No change".to_owned()
+        } else {
+            counted(real as u64, "change", "changes")
+        };
+        let noise = counted((self.changes.len() - real) as u64, "difference is", "differences are");
+        format!("{changes}. {noise} within noise.{gate}")
+    }
+
+    /// What fails a gate is always shown, and noise only when rows are asked for.
+    fn rows(&self, layout: Layout) -> Vec<&Change> {
+        let limit = layout.rows.unwrap_or(ROWS);
+        let is_shown = |&(rank, it): &(usize, &Change)| {
+            it.fails(self.gates) || (rank < limit && (!it.is_noise || layout.rows.is_some()))
+        };
+        self.changes.iter().enumerate().filter(is_shown).map(|(_, change)| change).collect()
+    }
+
+    fn mark(&self, change: &Change) -> &'static str {
+        match (change.is_noise, change.fails(self.gates)) {
+            (true, _) => " (noise)",
+            (_, true) => " (fails)",
+            _ => "",
+        }
+    }
+}
+
+/// Each row's name. Those of kernels are shortened so that they can still be told apart.
+fn names(rows: &[&Change], room: usize) -> Vec<String> {
+    let mut kernels: Vec<_> =
+        rows.iter().filter(|it| it.subject == Subject::Kernel).map(|it| it.name.as_str()).collect();
+    kernels.sort_unstable();
+    kernels.dedup();
+    let short = if room > usize::MAX / 2 { Vec::new() } else { shorten(&kernels, room) };
+    let name = |change: &&Change| {
+        let index = kernels
+            .binary_search(&change.name.as_str())
+            .ok()
+            .filter(|_| change.subject == Subject::Kernel);
+        index
+            .and_then(|index| short.get(index).cloned())
+            .unwrap_or_else(|| printable(&change.name).into_owned())
+    };
+    rows.iter().map(name).collect()
+}
+
+fn measure(change: &Change) -> String {
+    let measure = match change.measure.as_str() {
+        "mean_ns" => "time",
+        "kernel_time_ns" => "kernels' time",
+        other => other,
+    };
+    match change.subject {
+        Subject::Run => format!("{measure} in all"),
+        Subject::Range => format!("{measure} of range"),
+        Subject::Kernel | Subject::Copy => format!("{measure} of"),
+    }
+}
+
+fn is_time(change: &Change) -> bool {
+    change.measure.ends_with("_ns")
+}
+
+fn cells(change: &Change) -> [String; 4] {
+    let [before, after] = change.values;
+    let value = |value: f64| match change.measure.as_str() {
+        _ if is_time(change) => duration(value as u64),
+        "bytes" => bytes(value as u64),
+        _ if value.fract() == 0.0 && value >= 0.0 => count(value as u64),
+        _ => format!("{value:.2}"),
+    };
+    let effect = change
+        .effect
+        .map(|it| format!("{}{}", if it < 0.0 { '-' } else { '+' }, duration(it.abs() as u64)));
+    let relative = match change.values {
+        [0.0, _] => "new".to_owned(),
+        [_, 0.0] => "gone".to_owned(),
+        _ => format!("{:+.1}%", 100.0 * (after - before) / before),
+    };
+    [effect.unwrap_or_default(), value(before), value(after), relative]
+}
+
+/// Text in which neither Markdown nor HTML finds any markup.
+fn entities(text: &str) -> String {
+    let escape =
+        |c: char| if c.is_ascii_punctuation() { format!("&#{};", c as u32) } else { c.to_string() };
+    printable(text).chars().map(escape).collect()
+}
