@@ -8,6 +8,7 @@
 
 mod catalog;
 pub mod diff;
+mod events;
 mod filter;
 pub mod inspect;
 mod listing;
@@ -18,6 +19,7 @@ mod timeline;
 mod trace;
 
 pub use catalog::{Gpu, Label, Process, Run};
+pub use events::{Event, Owner};
 pub use filter::Filter;
 pub use listing::Launch;
 pub use problems::{Problem, Severity};

@@ -5,7 +5,9 @@ mod cli;
 mod demo;
 mod diff;
 mod doctor;
+mod draft;
 mod elevate;
+mod export;
 mod failure;
 mod inspect;
 mod launch;
@@ -27,6 +29,7 @@ fn main() -> ExitCode {
         Command::Inspect(arguments) => inspect::command(&arguments),
         Command::Report(arguments) => report::command(&arguments),
         Command::Diff(arguments) => diff::command(&arguments),
+        Command::Export(arguments) => export::command(&arguments),
         Command::Ctl(arguments) => live::ctl::command(&arguments),
         Command::Status(arguments) => live::status::command(&arguments),
         Command::Env(arguments) => run::environment::command(&arguments),

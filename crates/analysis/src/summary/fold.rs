@@ -124,14 +124,14 @@ impl Observer for Fold {
                     );
                 }
             }
-            Host::Range(label) => {
+            Host::Range(label, _) => {
                 self.ranges.entry(label).or_default().add(duration);
                 event
                     .time
                     .into_iter()
                     .for_each(|time| self.devices.add_range(event.process, label, time));
             }
-            Host::Mark(label) => *self.marks.entry(label).or_default() += 1,
+            Host::Mark(label, _) => *self.marks.entry(label).or_default() += 1,
             Host::Allocation { memory, bytes, released: false, .. } => {
                 let row = self.allocations.entry(memory).or_default();
                 (row.memory, row.calls, row.bytes) =

@@ -146,8 +146,9 @@ pub(crate) enum Host {
         correlation: u64,
         cost: u32,
     },
-    Range(LabelId),
-    Mark(LabelId),
+    /// These two have their thread.
+    Range(LabelId, u32),
+    Mark(LabelId, u32),
     Allocation {
         memory: MemoryKind,
         address: u64,

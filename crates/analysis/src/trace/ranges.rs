@@ -109,7 +109,7 @@ pub(super) struct Range {
     /// What was open on its thread once it was.
     pub(super) scope: ScopeId,
     pub(super) start: u64,
-    thread: u32,
+    pub(super) thread: u32,
     is_counted: bool,
 }
 

@@ -247,7 +247,7 @@ impl<O: Observer> Segment<'_, O> {
                     Some(Interval { start: now, end: now }),
                     context,
                     StackId::default(),
-                    Host::Mark(label),
+                    Host::Mark(label, annotation.thread),
                 );
             } else if let Some(range) =
                 self.memory.ranges.apply(annotation, label, now, self.catalog)
@@ -402,5 +402,11 @@ fn take_while<'a, T>(rows: &mut &'a [T], belongs: impl Fn(&T) -> bool) -> &'a [T
 fn range_event(process: usize, range: &Range, end: u64) -> HostEvent {
     let time = Some(Interval { start: range.start, end: end.max(range.start) });
     let context = Context { own: range.scope, inferred: ScopeId::NONE };
-    HostEvent { process, time, context, stack: StackId::default(), what: Host::Range(range.label) }
+    HostEvent {
+        process,
+        time,
+        context,
+        stack: StackId::default(),
+        what: Host::Range(range.label, range.thread),
+    }
 }

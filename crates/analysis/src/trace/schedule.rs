@@ -102,6 +102,10 @@ impl Schedule {
         schedule
     }
 
+    pub(crate) fn segments(&self) -> usize {
+        self.steps.len()
+    }
+
     /// Adds a writer's segments, which are in sequence, and gives the time when it started.
     fn add_writer(&mut self, segments: &[(usize, &Entry)], boots: &FxHashMap<u64, u64>) -> u64 {
         let (writer, first) = (self.writers.len(), self.steps.len());

@@ -2,6 +2,7 @@
 
 mod diff;
 mod doctor;
+mod export;
 mod inspect;
 mod live;
 
@@ -20,11 +21,12 @@ use crate::failure::{BAD_INPUT, CANNOT_PROFILE, Failure, Outcome};
 use crate::terminal;
 pub(crate) use diff::Diff;
 pub(crate) use doctor::{Doctor, Elevate, Explain, Fix, Machine};
+pub(crate) use export::{Export, Format};
 pub(crate) use inspect::{Inspect, With};
 pub(crate) use live::{Ctl, Env, Order, Status, When};
 
 /// Names kept for commands to come, so that no script starts to depend on their meaning a program.
-const RESERVED: &[&str] = &["view", "export", "nvprof", "pgprof"];
+const RESERVED: &[&str] = &["view", "nvprof", "pgprof"];
 
 /// A profiler for NVIDIA GPUs that works on the machine you have.
 #[derive(Parser)]
@@ -49,6 +51,8 @@ pub(crate) enum Command {
     Report(Report),
     /// Show what changed between two recordings, and gate CI on it
     Diff(Diff),
+    /// Write recordings for Perfetto, or as Parquet tables
+    Export(Export),
     /// Start, stop, dump or reset the recording of a live run
     Ctl(Ctl),
     /// Show how busy the CPU and the GPUs are, and the live runs

@@ -9,6 +9,7 @@ mod diff;
 mod doctor;
 mod elevate;
 mod endings;
+mod export;
 mod finding_cupti;
 mod fix;
 mod inspect;

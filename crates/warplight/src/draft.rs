@@ -1,0 +1,67 @@
+//! A file that gets its name only once it is whole, so that no failure or kill leaves half of one.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Seek};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use warplight_format::Recording;
+
+use crate::failure::{BAD_INPUT, Failure, Outcome, reason};
+
+pub(crate) struct Draft {
+    file: File,
+    path: PathBuf,
+}
+
+impl Draft {
+    /// If it `makes_folder`, the folder of `path` need not exist yet.
+    pub(crate) fn begin(path: &Path, makes_folder: bool, may_replace: bool) -> Outcome<Self> {
+        if let Ok(metadata) = path.symlink_metadata() {
+            let is_recording = || File::open(path).is_ok_and(|file| Recording::open(file).is_ok());
+            let refusal = match () {
+                () if !metadata.is_file() => Some(("is not a plain file", "Give -o another name.")),
+                () if is_recording() => Some(("is a recording", "Give -o another name.")),
+                () => (!may_replace).then_some(("exists", "Add -f to replace it.")),
+            };
+            if let Some((what, next)) = refusal {
+                return Err(Failure::new(BAD_INPUT, format!("{} {what}.", path.display()), next));
+            }
+        }
+        let folder = Some(folder_of(path)).filter(|it| !makes_folder || it.exists());
+        let file = tempfile::tempfile_in(folder.unwrap_or_else(|| folder_of(folder_of(path))));
+        Ok(Self { file: file.map_err(|error| unwritable(path, &error))?, path: path.to_owned() })
+    }
+
+    pub(crate) fn file(&self) -> io::Result<File> {
+        self.file.try_clone()
+    }
+
+    /// All are copied into place before any is named.
+    pub(crate) fn publish(drafts: Vec<Self>) -> io::Result<()> {
+        let copy = |Self { mut file, path }| {
+            fs::create_dir_all(folder_of(&path))?;
+            let mut copy = tempfile::Builder::new()
+                .permissions(Permissions::from_mode(0o666))
+                .tempfile_in(folder_of(&path))?;
+            file.rewind()?;
+            io::copy(&mut file, copy.as_file_mut())?;
+            Ok((copy, path))
+        };
+        let copies = drafts.into_iter().map(copy).collect::<io::Result<Vec<_>>>()?;
+        copies.into_iter().try_for_each(|(copy, path)| Ok(copy.persist(path).map(drop)?))
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub(crate) fn unwritable(path: &Path, error: &io::Error) -> Failure {
+    let message = format!("{} could not be written: {}.", path.display(), reason(error));
+    Failure::new(
+        BAD_INPUT,
+        message,
+        "Check that its folder exists and has room, or give -o another.",
+    )
+}

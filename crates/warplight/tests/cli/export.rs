@@ -1,0 +1,38 @@
+//! How `export` treats its files. `tests/export` reads their contents with the real tools.
+
+use std::fs;
+
+use crate::real_recordings::holding;
+
+#[test]
+fn nothing_is_replaced_by_accident() {
+    let sandbox = holding("fault");
+    for format in ["perfetto", "parquet"] {
+        let line = format!("export --format {format} -o {format} run.warp");
+        sandbox.warplight(&line).says(0, &["faulted"]);
+        sandbox.warplight(&line).says(2, &["exists", "-f"]);
+        sandbox.warplight(&format!("{line} -f")).says(0, &[]);
+    }
+    assert_eq!(fs::read_dir(sandbox.path("parquet")).unwrap().count(), 6);
+    sandbox
+        .warplight("export --format perfetto -fo run.warp run.warp")
+        .says(2, &["is a recording"]);
+    sandbox.warplight("export --format perfetto -o no/such run.warp").says(2, &["no such file"]);
+}
+
+#[test]
+fn a_full_disk_leaves_no_file() {
+    let sandbox = holding("train_step");
+    for format in ["perfetto", "parquet"] {
+        let export =
+            format!("{} export --format {format} -o out run.warp", env!("CARGO_BIN_EXE_warplight"));
+        let mut shell = std::process::Command::new("sh");
+        let ran = shell
+            .args(["-c", &format!("ulimit -f 8; {export}")])
+            .current_dir(sandbox.path(""))
+            .output();
+        crate::sandbox::Ran::from(ran.unwrap()).says(2, &["could not be written", "too large"]);
+        assert!(!sandbox.path("out").exists());
+        assert_eq!(sandbox.recordings(), ["run.warp"]);
+    }
+}
