@@ -4,7 +4,7 @@ use warplight_format::{CallClass, Gauge, Object, PagingKind};
 
 use crate::catalog::{Catalog, Label, Process};
 use crate::filter::{Filter, Filtered};
-use crate::listing::Launch;
+use crate::listing::{Launch, Queue};
 use crate::trace::{GpuWork, Host, HostEvent, Interval, Observer, Reading, Trace};
 
 /// The process that an event is from.
@@ -23,7 +23,8 @@ impl<'a> Owner<'a> {
     }
 }
 
-/// Something that happened. Events come only roughly in the order of time, and a range as it closes.
+/// Something that happened. A host's GPU work comes in the order of its starts, a range as it
+/// closes, and the rest roughly in the order of time.
 #[allow(missing_docs, reason = "the fields are as in the recording's format")]
 pub enum Event<'a> {
     /// A kernel, a copy or a memset. It has the correlation of the call that launched it.
@@ -57,7 +58,12 @@ impl Trace {
     ) -> Result<(), E> {
         let mut namer = Filtered::new(
             filter,
-            Namer { visit, result: Ok(()), segments: (0, self.schedule.segments()) },
+            Namer {
+                queue: Queue::default(),
+                visit,
+                result: Ok(()),
+                segments: (0, self.schedule.segments()),
+            },
         );
         self.replay(&mut namer);
         namer.inner.result
@@ -65,6 +71,7 @@ impl Trace {
 }
 
 struct Namer<F, E> {
+    queue: Queue,
     visit: F,
     result: Result<(), E>,
     /// How many have been read, and how many there are.
@@ -82,13 +89,8 @@ impl<F: FnMut(Event<'_>) -> Result<(), E>, E> Namer<F, E> {
 impl<F: FnMut(Event<'_>) -> Result<(), E>, E> Observer for Namer<F, E> {
     const NEEDS_ORIGINS: bool = true;
 
-    fn work(&mut self, catalog: &Catalog, work: &GpuWork) {
-        let owner = Owner { id: work.process, process: &catalog.processes[work.process] };
-        self.tell(Event::Work {
-            owner,
-            launch: Launch::new(catalog, work),
-            correlation: work.correlation,
-        });
+    fn work(&mut self, _: &Catalog, work: &GpuWork) {
+        self.queue.add(work);
     }
 
     fn host(&mut self, catalog: &Catalog, event: &HostEvent) {
@@ -128,7 +130,17 @@ impl<F: FnMut(Event<'_>) -> Result<(), E>, E> Observer for Namer<F, E> {
         self.tell(Event::Reading { uuid, gauge, time, value });
     }
 
-    fn advance(&mut self, _: &Catalog, time: u64) -> bool {
+    fn advance(&mut self, catalog: &Catalog, time: u64) -> bool {
+        let mut queue = std::mem::take(&mut self.queue);
+        for work in queue.release(time) {
+            let owner = Owner { id: work.process, process: &catalog.processes[work.process] };
+            self.tell(Event::Work {
+                owner,
+                launch: Launch::new(catalog, &work),
+                correlation: work.correlation,
+            });
+        }
+        self.queue = queue;
         self.segments.0 += usize::from(time != u64::MAX);
         self.tell(Event::Progress(self.segments.0 as f64 / self.segments.1.max(1) as f64));
         self.result.is_ok()

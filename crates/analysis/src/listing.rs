@@ -71,46 +71,62 @@ impl Trace {
         filter: &Filter,
         visit: impl FnMut(&Launch<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut sorter = Filtered::new(
-            filter,
-            Sorter { waiting: Vec::new(), kept: 0, latest: 0, visit, result: Ok(()) },
-        );
-        self.replay(&mut sorter);
-        sorter.inner.result
+        let mut lister =
+            Filtered::new(filter, Lister { queue: Queue::default(), visit, result: Ok(()) });
+        self.replay(&mut lister);
+        lister.inner.result
     }
 }
 
-struct Sorter<F, E> {
+/// Work that waits until nothing earlier can come.
+#[derive(Default)]
+pub(crate) struct Queue {
     waiting: Vec<(u64, GpuWork)>,
     /// How many were left waiting by the last release. Sorting is put off until there are twice
     /// as many, or a long wait would make it quadratic.
     kept: usize,
     latest: u64,
+}
+
+impl Queue {
+    pub(crate) fn add(&mut self, work: &GpuWork) {
+        self.latest = self.latest.max(work.time.map_or(0, |time| time.start));
+        self.waiting.push((work.time.map_or(self.latest, |time| time.start), *work));
+    }
+
+    /// In order, some or all of the work that started by `time`.
+    pub(crate) fn release(&mut self, time: u64) -> impl Iterator<Item = GpuWork> {
+        let mut ready = 0;
+        if self.waiting.len() >= 2 * self.kept || time == u64::MAX {
+            self.waiting.sort_by_key(|&(start, _)| start);
+            ready = self.waiting.partition_point(|&(start, _)| start <= time);
+            self.kept = self.waiting.len() - ready;
+        }
+        self.waiting.drain(..ready).map(|(_, work)| work)
+    }
+}
+
+struct Lister<F, E> {
+    queue: Queue,
     visit: F,
     result: Result<(), E>,
 }
 
-impl<F: FnMut(&Launch<'_>) -> Result<(), E>, E> Observer for Sorter<F, E> {
+impl<F: FnMut(&Launch<'_>) -> Result<(), E>, E> Observer for Lister<F, E> {
     const NEEDS_ORIGINS: bool = true;
     const NEEDS_ONE_ORDER: bool = true;
 
     fn work(&mut self, _: &Catalog, work: &GpuWork) {
-        self.latest = self.latest.max(work.time.map_or(0, |time| time.start));
-        self.waiting.push((work.time.map_or(self.latest, |time| time.start), *work));
+        self.queue.add(work);
     }
 
     fn host(&mut self, _: &Catalog, _: &HostEvent) {}
 
     fn advance(&mut self, catalog: &Catalog, time: u64) -> bool {
-        if self.waiting.len() >= 2 * self.kept || time == u64::MAX {
-            self.waiting.sort_by_key(|&(start, _)| start);
-            let ready = self.waiting.partition_point(|&(start, _)| start <= time);
-            self.result = self
-                .waiting
-                .drain(..ready)
-                .try_for_each(|(_, work)| (self.visit)(&Launch::new(catalog, &work)));
-            self.kept = self.waiting.len();
-        }
+        self.result = self
+            .queue
+            .release(time)
+            .try_for_each(|work| (self.visit)(&Launch::new(catalog, &work)));
         self.result.is_ok()
     }
 }

@@ -16,3 +16,8 @@ mod waiting;
 pub use diff::Comparison;
 pub use escape::{printable, shell_words};
 pub use live::{LiveRun, Load};
+
+/// A short name for each of the summary's kernels, by which they can still be told apart.
+pub fn short_names(summary: &warplight_analysis::Summary) -> Vec<String> {
+    names::shorten(&summary.kernels.iter().map(|row| row.name.as_str()).collect::<Vec<_>>(), 90)
+}

@@ -1,8 +1,7 @@
 //! `warplight export`: a trace for other tools.
 
-use std::io::{self, BufWriter, IsTerminal};
+use std::io::{self, BufWriter};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
 use warplight_analysis::{Event, Trace};
 use warplight_export::{Parquet, Perfetto, TABLES};
@@ -10,10 +9,8 @@ use warplight_export::{Parquet, Perfetto, TABLES};
 use crate::cli::{Export, Format};
 use crate::draft::{Draft, unwritable};
 use crate::failure::Outcome;
+use crate::meter::Meter;
 use crate::{recordings, symbols, terminal};
-
-/// Progress is shown after the first of these, and then as often as the second.
-const PROGRESS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_millis(200));
 
 pub(crate) fn command(arguments: &Export) -> Outcome {
     let (mut filter, output) = (arguments.filters.to_filter()?, &arguments.output);
@@ -29,7 +26,7 @@ pub(crate) fn command(arguments: &Export) -> Outcome {
     filter.from = filter.from.or(summary.window);
     terminal::tell(&summary.problems);
 
-    let mut meter = Meter { due: Instant::now() + PROGRESS.0, is_shown: false };
+    let mut meter = Meter::start();
     let mut each = |add: &mut dyn FnMut(&Event<'_>) -> io::Result<()>| {
         trace.events(&filter, |event| add(&event).map(|()| meter.follow(&event)))
     };
@@ -47,30 +44,4 @@ pub(crate) fn command(arguments: &Export) -> Outcome {
     drop(meter);
     written.and_then(|()| Draft::publish(drafts)).map_err(|error| unwritable(output, &error))?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// A line of progress on a terminal.
-struct Meter {
-    due: Instant,
-    is_shown: bool,
-}
-
-impl Meter {
-    fn follow(&mut self, event: &Event<'_>) {
-        if let Event::Progress(done) = event
-            && Instant::now() >= self.due
-            && io::stderr().is_terminal()
-        {
-            eprint!("\rExporting: {:3.0}%", 100.0 * done);
-            (self.due, self.is_shown) = (Instant::now() + PROGRESS.1, true);
-        }
-    }
-}
-
-impl Drop for Meter {
-    fn drop(&mut self) {
-        if self.is_shown {
-            eprint!("\r{:20}\r", "");
-        }
-    }
 }

@@ -12,12 +12,14 @@ mod failure;
 mod inspect;
 mod launch;
 mod live;
+mod meter;
 mod recordings;
 mod report;
 mod run;
 mod symbols;
 mod terminal;
 mod trial;
+mod view;
 
 use std::process::ExitCode;
 
@@ -28,6 +30,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::command(&arguments),
         Command::Inspect(arguments) => inspect::command(&arguments),
         Command::Report(arguments) => report::command(&arguments),
+        Command::View(arguments) => view::command(&arguments),
         Command::Diff(arguments) => diff::command(&arguments),
         Command::Export(arguments) => export::command(&arguments),
         Command::Ctl(arguments) => live::ctl::command(&arguments),

@@ -45,6 +45,9 @@ impl Metrics {
         let waves = blocks / (occupancy.blocks as f64 * f64::from(device.multiprocessors));
         add("multiprocessors", device.multiprocessors.into());
         add("theoretical_occupancy", occupancy.percent);
+        let limits =
+            ["occupancy_by_block_size", "occupancy_by_registers", "occupancy_by_shared_memory"];
+        limits.into_iter().zip(occupancy.allowed).for_each(|(name, percent)| add(name, percent));
         add("blocks_per_multiprocessor", occupancy.blocks as f64);
         add("waves", waves);
         add("tail", 100.0 * (1.0 - waves / waves.ceil()));

@@ -59,6 +59,8 @@ pub(super) struct Occupancy {
     /// Their warps, as a percentage of what a multiprocessor can hold.
     pub(super) percent: f64,
     pub(super) limiter: Option<&'static str>,
+    /// The percentages that its block's size, its registers and its shared memory would each allow alone.
+    pub(super) allowed: [f64; 3],
 }
 
 /// How many there are in a grid or a block.
@@ -88,6 +90,9 @@ pub(super) fn occupancy(capability: [u32; 2], shape: &Shape) -> Option<Occupancy
         blocks,
         percent: 100.0 * (blocks * warps) as f64 / limits.warps as f64,
         limiter: (blocks * warps < limits.warps).then_some(limiter),
+        allowed: bounds.map(|(most, _)| {
+            most.map_or(100.0, |it| (100.0 * (it * warps) as f64 / limits.warps as f64).min(100.0))
+        }),
     })
 }
 

@@ -7,7 +7,8 @@ use warplight_format::PagingKind;
 use super::GpuUse;
 use super::cpu::places;
 use crate::stacks::{Place, StackId, Stacks};
-use crate::timeline::{Cause, Outcome, Source, Topic};
+use crate::timeline::{Cause, Outcome, Source, Tally, Topic};
+use crate::trace::Interval;
 
 const MOST_FINDINGS: usize = 5;
 const MOST_PLACES: usize = 3;
@@ -82,6 +83,8 @@ pub struct Finding {
     pub saving: u64,
     /// That, as a fraction of the time between start-up and ending.
     pub share: f64,
+    /// Its worst instance, or else all of a GPU's work.
+    pub example: Interval,
     /// Where the program does it, if stacks were taken.
     pub places: Vec<(Place, u64)>,
 }
@@ -127,10 +130,12 @@ pub(super) fn explain(
         sum(causes.iter().filter(is_steady).map(|row| row.time)).saturating_add(busy).max(1);
     let finding = |(fault, time, places): Candidate| {
         let (saving, share) = (time / gpus.len() as u64, time.min(steady) as f64 / steady as f64);
+        let example = example(&fault, tally).unwrap_or(gpus[0].extent);
         (share >= WORTHWHILE.0 && saving >= WORTHWHILE.1).then_some(Finding {
             fault,
             saving,
             share,
+            example,
             places,
         })
     };
@@ -139,6 +144,27 @@ pub(super) fn explain(
     findings.sort_by_key(|finding| Reverse(finding.saving));
     findings.truncate(MOST_FINDINGS);
     (Waiting { busy, idle: all_idle, busy_share: share(busy), causes }, findings)
+}
+
+fn example(fault: &Fault, tally: &Tally) -> Option<Interval> {
+    let gap = |cause: Cause| tally.worst[cause as usize].1;
+    match fault {
+        Fault::LaunchBound { .. } => gap(Cause::LaunchBound),
+        Fault::HostBound { .. } => gap(Cause::HostWork).or(tally.preparation.worst.1),
+        Fault::ExcessSync { .. } => gap(Cause::Synchronisation),
+        Fault::PageableCopies { .. } => tally.pageable_copies.worst.1,
+        Fault::SmallCopies { .. } => tally.small_copies.worst.1,
+        Fault::AllocationChurn { .. } => gap(Cause::Allocation),
+        Fault::UnifiedMemoryThrash { .. } => gap(Cause::Copies),
+        Fault::ExposedCommunication { nccl, mpi } => {
+            if nccl > mpi {
+                tally.collectives.worst.1
+            } else {
+                gap(Cause::HostWork)
+            }
+        }
+        Fault::Throttled { .. } => None,
+    }
 }
 
 /// A fault, the time of all GPUs that it costs, and its places.

@@ -58,10 +58,25 @@ impl Cause {
 pub(crate) struct Count {
     pub(crate) count: u64,
     pub(crate) time: u64,
+    pub(crate) worst: Worst,
+}
+
+/// The stretch that has cost the most, with what it cost.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Worst(u64, pub(crate) Option<Interval>);
+
+impl Worst {
+    #[inline]
+    fn consider(&mut self, cost: u64, during: Interval) {
+        if cost > self.0 {
+            *self = Self(cost, Some(during));
+        }
+    }
 }
 
 impl Count {
-    fn add(&mut self, time: u64) {
+    fn add(&mut self, time: u64, during: Interval) {
+        self.worst.consider(time, during);
         self.count += 1;
         self.time = self.time.saturating_add(time);
     }
@@ -72,6 +87,7 @@ impl Count {
 pub(crate) struct Tally {
     /// By cause.
     pub(crate) idle: [u64; Cause::ALL.len()],
+    pub(crate) worst: [Worst; Cause::ALL.len()],
     pub(crate) kernels: Count,
     /// The gaps of host work: how many, and the longest.
     pub(crate) host_gaps: (u64, u64),
@@ -171,7 +187,8 @@ impl Lane {
     /// Divides the gap that ends at `end`, and says whether the host had other work in it.
     #[inline]
     pub(super) fn close(&mut self, end: u64, ending: Ending, tally: &mut Tally) -> bool {
-        let mut left = end.saturating_sub(self.busy_until);
+        let gap = Interval { start: self.busy_until.min(end), end };
+        let mut left = gap.duration();
         let mut spent = mem::take(&mut self.spent);
         spent.iter_mut().for_each(|time| *time = take(&mut left, *time));
         let [_, profiler, loading, setup, paging, memory, sync, copy, launch] = spent;
@@ -190,7 +207,7 @@ impl Lane {
             }
             Ending::TheRun => return self.blame_all(Cause::Ending, whole, tally),
             Ending::Novelty if loading == 0 && host >= BRIEF => {
-                tally.preparation.add(host);
+                tally.preparation.add(host, gap);
                 tally.longest_preparation = tally.longest_preparation.max(host);
                 self.blame_all(Cause::StartUp, whole, tally);
                 return true;
@@ -223,12 +240,16 @@ impl Lane {
         if host > 0 {
             tally.host_gaps = (tally.host_gaps.0 + 1, tally.host_gaps.1.max(host));
         }
-        tally.blame(Cause::StartUp, setup);
-        tally.blame(Cause::Allocation, memory);
-        tally.blame(Cause::Synchronisation, sync);
-        tally.blame(Cause::Copies, copy + paging);
-        tally.blame(Cause::LaunchBound, between);
-        tally.blame(Cause::HostWork, host);
+        let mut blame = |cause: Cause, time| {
+            tally.blame(cause, time);
+            tally.worst[cause as usize].consider(time, gap);
+        };
+        blame(Cause::StartUp, setup);
+        blame(Cause::Allocation, memory);
+        blame(Cause::Synchronisation, sync);
+        blame(Cause::Copies, copy + paging);
+        blame(Cause::LaunchBound, between);
+        blame(Cause::HostWork, host);
         host > 0
     }
 
@@ -245,11 +266,11 @@ impl Lane {
         let beyond = |until: u64| time.end.saturating_sub(time.start.max(until));
         let alone = beyond(self.busy_until);
         match job.load {
-            Load::Kernel => tally.kernels.add(time.duration()),
-            Load::Collective => tally.collectives.add(alone),
-            Load::SmallCopy => tally.small_copies.add(alone),
+            Load::Kernel => tally.kernels.add(time.duration(), time),
+            Load::Collective => tally.collectives.add(alone, time),
+            Load::SmallCopy => tally.small_copies.add(alone, time),
             Load::PageableCopy(bytes) => {
-                tally.pageable_copies.add(alone);
+                tally.pageable_copies.add(alone, time);
                 add(&mut tally.pageable_bytes, bytes.into());
             }
             Load::Copy => {}

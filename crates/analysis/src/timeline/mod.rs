@@ -19,6 +19,7 @@ use crate::catalog::{Catalog, NameId};
 use crate::trace::{Detail, GpuWork, Host, HostEvent, Interval};
 use event::{Activity, Call, Event, Job, Load, What};
 pub use gap::Cause;
+pub(crate) use gap::Tally;
 pub(crate) use idle::{Source, Topic};
 pub(crate) use memory::Memory;
 pub use memory::Paging;

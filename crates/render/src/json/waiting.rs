@@ -51,6 +51,7 @@ fn finding(finding: &Finding) -> Value {
         "evidence": told.evidence,
         "fix": told.fix,
         "saving_ns": finding.saving,
+        "example": { "start_ns": finding.example.start, "end_ns": finding.example.end },
         "places": places(&finding.places),
     })
 }

@@ -1,10 +1,28 @@
-//! The arguments of `export`.
+//! The arguments of `view` and `export`.
 
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
 use super::Filters;
+
+#[derive(Args)]
+pub(crate) struct View {
+    /// The recordings, or folders of them, to read as one; - is standard input
+    #[arg(value_name = "RECORDING", required = true)]
+    pub(crate) recordings: Vec<PathBuf>,
+    /// The page [default: named after the recording, in this folder]
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+    /// Replace FILE even if it is not an earlier page
+    #[arg(short, long)]
+    pub(crate) force: bool,
+    /// Do not open a browser
+    #[arg(long)]
+    pub(crate) no_open: bool,
+    #[command(flatten)]
+    pub(crate) filters: Filters,
+}
 
 #[derive(Args)]
 pub(crate) struct Export {

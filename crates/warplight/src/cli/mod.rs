@@ -21,12 +21,12 @@ use crate::failure::{BAD_INPUT, CANNOT_PROFILE, Failure, Outcome};
 use crate::terminal;
 pub(crate) use diff::Diff;
 pub(crate) use doctor::{Doctor, Elevate, Explain, Fix, Machine};
-pub(crate) use export::{Export, Format};
+pub(crate) use export::{Export, Format, View};
 pub(crate) use inspect::{Inspect, With};
 pub(crate) use live::{Ctl, Env, Order, Status, When};
 
 /// Names kept for commands to come, so that no script starts to depend on their meaning a program.
-const RESERVED: &[&str] = &["view", "nvprof", "pgprof"];
+const RESERVED: &[&str] = &["nvprof", "pgprof"];
 
 /// A profiler for NVIDIA GPUs that works on the machine you have.
 #[derive(Parser)]
@@ -49,6 +49,8 @@ pub(crate) enum Command {
     Inspect(Inspect),
     /// Print a saved recording
     Report(Report),
+    /// Write one HTML page with the findings, a timeline and flame graphs, and open it
+    View(View),
     /// Show what changed between two recordings, and gate CI on it
     Diff(Diff),
     /// Write recordings for Perfetto, or as Parquet tables
@@ -177,12 +179,12 @@ pub(crate) struct Looks {
     #[arg(long)]
     full_names: bool,
     /// How to arrange the samples of --cpu
-    #[arg(long, value_name = "VIEW", value_enum, default_value_t = View::Flat)]
-    cpu_view: View,
+    #[arg(long, value_name = "VIEW", value_enum, default_value_t = Arrangement::Flat)]
+    cpu_view: Arrangement,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum View {
+enum Arrangement {
     Flat,
     TopDown,
     BottomUp,
@@ -192,9 +194,9 @@ impl Looks {
     pub(crate) fn layout(&self, stream: impl AsFd) -> Layout {
         let rows = if self.all { Some(usize::MAX) } else { self.top.map(|rows| rows as usize) };
         let cpu_view = match self.cpu_view {
-            View::Flat => CpuView::Flat,
-            View::TopDown => CpuView::TopDown,
-            View::BottomUp => CpuView::BottomUp,
+            Arrangement::Flat => CpuView::Flat,
+            Arrangement::TopDown => CpuView::TopDown,
+            Arrangement::BottomUp => CpuView::BottomUp,
         };
         Layout { width: terminal::width(stream), rows, full_names: self.full_names, cpu_view }
     }

@@ -122,7 +122,7 @@ fn a_run_with_nothing_in_it_leaves_no_unasked_file() {
 #[test]
 fn a_reserved_name_is_not_taken_for_a_program() {
     let sandbox = Sandbox::new();
-    sandbox.warplight("view").says(2, &["reserved", "warplight run -- view"]);
+    sandbox.warplight("pgprof").says(2, &["reserved", "warplight run -- pgprof"]);
     sandbox.warplight("env A=1 ./app").says(2, &["warplight run -- env"]);
     assert!(sandbox.warplight("run -- env").stdout.contains("CUDA_INJECTION64_PATH="));
 }

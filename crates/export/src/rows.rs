@@ -1,0 +1,144 @@
+//! The rows of a timeline, each a set of lanes on which no two slices overlap.
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
+use warplight_analysis::{Detail, Event, Interval, Owner};
+
+/// A free lane is looked for among so many.
+const LANES_TRIED: usize = 64;
+
+/// A row of a process, in the order that they are shown.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Row {
+    Ranges(u32),
+    Calls(u32),
+    Stream { gpu: u32, stream: u32 },
+    Paging,
+}
+
+/// An event that has a place on a timeline.
+pub(crate) struct Slice<'a> {
+    pub(crate) owner: Owner<'a>,
+    pub(crate) row: Row,
+    pub(crate) name: Cow<'a, str>,
+    pub(crate) time: Interval,
+    /// What joins a call to its work.
+    pub(crate) correlation: Option<u64>,
+    pub(crate) details: Vec<(&'static str, String)>,
+    /// The lowest lane that it may take.
+    depth: usize,
+    stream_name: Option<&'a str>,
+}
+
+impl<'a> Slice<'a> {
+    pub(crate) fn of(event: &Event<'a>) -> Option<Self> {
+        let plain = |owner, row, name, time| Self {
+            owner,
+            row,
+            name,
+            time,
+            correlation: None,
+            details: Vec::new(),
+            depth: 0,
+            stream_name: None,
+        };
+        Some(match *event {
+            Event::Work { owner, ref launch, correlation } => Self {
+                correlation: Some(correlation),
+                details: details(launch.detail),
+                stream_name: launch.stream_name,
+                ..plain(
+                    owner,
+                    Row::Stream { gpu: launch.gpu, stream: launch.stream },
+                    launch.name.into(),
+                    launch.time?,
+                )
+            },
+            Event::Call { owner, thread, name, time, correlation, result, submits } => Self {
+                correlation: submits.then_some(correlation),
+                details: (result != 0)
+                    .then(|| ("result", result.to_string()))
+                    .into_iter()
+                    .collect(),
+                ..plain(owner, Row::Calls(thread), name.into(), time?)
+            },
+            Event::Range { owner, thread, ref label, time, depth } => {
+                Self { depth, ..plain(owner, Row::Ranges(thread), label.to_string().into(), time) }
+            }
+            Event::Paging { owner, kind, time, bytes } => Self {
+                details: (bytes > 0).then(|| ("bytes", bytes.to_string())).into_iter().collect(),
+                ..plain(owner, Row::Paging, kind.name().into(), time)
+            },
+            Event::Reading { .. } | Event::Progress(_) => return None,
+        })
+    }
+
+    pub(crate) fn row_title(&self) -> String {
+        let of_thread = |thread, what| match self.owner.thread_name(thread) {
+            Some(name) => format!("{name} ({thread}): {what}"),
+            None => format!("Thread {thread}: {what}"),
+        };
+        match self.row {
+            Row::Ranges(thread) => of_thread(thread, "ranges"),
+            Row::Calls(thread) => of_thread(thread, "CUDA"),
+            Row::Stream { gpu, stream } => {
+                format!("GPU {gpu}, stream {stream} {}", self.stream_name.unwrap_or_default())
+                    .trim_end()
+                    .to_owned()
+            }
+            Row::Paging => "Unified memory".to_owned(),
+        }
+    }
+
+    pub(crate) fn process_title(&self) -> String {
+        let process = self.owner.process;
+        let rank = process.rank.map(|rank| format!("Rank {}: ", rank.number)).unwrap_or_default();
+        let program =
+            process.command.first().and_then(|it| it.rsplit('/').next()).unwrap_or("process");
+        format!("{rank}{program} {} on {}", process.pid, process.host)
+    }
+}
+
+fn details(work: Detail) -> Vec<(&'static str, String)> {
+    match work {
+        Detail::Kernel(shape) => {
+            let [grid, block] = [shape.grid, shape.block].map(|[x, y, z]| format!("{x}x{y}x{z}"));
+            let shared = u64::from(shape.static_shared) + u64::from(shape.dynamic_shared);
+            vec![
+                ("grid", grid),
+                ("block", block),
+                ("registers", shape.registers.to_string()),
+                ("shared bytes", shared.to_string()),
+            ]
+        }
+        Detail::Transfer { bytes, from, to, .. } => {
+            let kinds = [("from", from), ("to", to)].into_iter().filter(|it| it.1.0 != 0);
+            [("bytes", bytes.to_string())]
+                .into_iter()
+                .chain(kinds.map(|(side, it)| (side, it.name().to_owned())))
+                .collect()
+        }
+    }
+}
+
+/// By process and row, each lane with the end of its last slice.
+pub(crate) struct Lanes<T>(pub(crate) FxHashMap<(usize, Row), Vec<(T, u64)>>);
+
+impl<T: Default> Lanes<T> {
+    pub(crate) fn new() -> Self {
+        Self(FxHashMap::default())
+    }
+
+    /// The first lane that is free for `slice`, which takes it.
+    pub(crate) fn take(&mut self, slice: &Slice<'_>) -> &mut T {
+        let lanes = self.0.entry((slice.owner.id, slice.row)).or_default();
+        let first = slice.depth.max(lanes.len().saturating_sub(LANES_TRIED));
+        let index = (first..)
+            .find(|&it| lanes.get(it).is_none_or(|lane| lane.1 <= slice.time.start))
+            .unwrap_or(first);
+        lanes.resize_with(lanes.len().max(index + 1), Default::default);
+        lanes[index].1 = slice.time.end;
+        &mut lanes[index].0
+    }
+}

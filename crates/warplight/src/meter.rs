@@ -1,0 +1,38 @@
+//! A line of progress on a terminal.
+
+use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
+
+use warplight_analysis::Event;
+
+/// Progress is shown after the first of these, and then as often as the second.
+const PROGRESS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_millis(200));
+
+pub(crate) struct Meter {
+    due: Instant,
+    is_shown: bool,
+}
+
+impl Meter {
+    pub(crate) fn start() -> Self {
+        Self { due: Instant::now() + PROGRESS.0, is_shown: false }
+    }
+
+    pub(crate) fn follow(&mut self, event: &Event<'_>) {
+        if let Event::Progress(done) = event
+            && Instant::now() >= self.due
+            && io::stderr().is_terminal()
+        {
+            eprint!("\rWriting: {:3.0}%", 100.0 * done);
+            (self.due, self.is_shown) = (Instant::now() + PROGRESS.1, true);
+        }
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        if self.is_shown {
+            eprint!("\r{:20}\r", "");
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! `warplight view`: one page that shows a run.
+
+use std::convert::Infallible;
+use std::env;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+
+use warplight_analysis::{Problem, Trace};
+use warplight_export::{MOST_SLICES, Page};
+use warplight_render::{json, shell_words, short_names};
+
+use crate::cli::View;
+use crate::draft::{Draft, unwritable};
+use crate::failure::Outcome;
+use crate::meter::Meter;
+use crate::{recordings, symbols, terminal};
+
+pub(crate) fn command(arguments: &View) -> Outcome {
+    let mut filter = arguments.filters.to_filter()?;
+    let mut trace = Trace::new(recordings::open_all(&arguments.recordings)?);
+    let path = arguments.output.clone().unwrap_or_else(|| beside(&arguments.recordings[0]));
+    // A page is made again from its recording at will, so an earlier one need not be asked about.
+    let draft = Draft::begin(&path, false, arguments.force || Page::is_at(&path))?;
+    let (summary, _) = symbols::summarise(&mut trace, &filter);
+    filter.from = filter.from.or(summary.window);
+
+    let (mut page, mut meter) = (Page::new(&summary), Meter::start());
+    if page.is_overview() {
+        let message =
+            format!("This run has over {MOST_SLICES} events, so the timeline is an overview.");
+        terminal::tell(&[Problem::note(
+            "overview",
+            &message,
+            "Cut a window with --from and --to, or choose with --pid or --range.",
+        )]);
+    }
+    let Ok(()) = trace.events(&filter, |event| {
+        meter.follow(&event);
+        page.add(&event);
+        Ok::<_, Infallible>(())
+    });
+    drop(meter);
+    let write = || {
+        let mut report = Vec::new();
+        json::summary(&mut report, &summary)?;
+        page.write(&mut BufWriter::new(draft.file()?), &report, &short_names(&summary))?;
+        Draft::publish(vec![draft])
+    };
+    write().map_err(|error| unwritable(&path, &error))?;
+    terminal::to_stderr(|out| writeln!(out, "Wrote {}", shell_words(&[path.to_string_lossy()])));
+    if !arguments.no_open && io::stderr().is_terminal() {
+        open(&path);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The recording's name, in the current folder.
+fn beside(recording: &Path) -> PathBuf {
+    let stem = recording.file_name().map(|it| it.to_string_lossy()).filter(|it| it != "-");
+    format!("{}.html", stem.as_deref().map_or("warplight", |it| it.trim_end_matches(".warp")))
+        .into()
+}
+
+/// Without a display, `xdg-open` would start a text browser in this terminal.
+fn open(page: &Path) {
+    let has = |name| env::var_os(name).is_some_and(|it| !it.is_empty());
+    let browser = env::var("BROWSER").ok().filter(|it| !it.is_empty());
+    let openers = [
+        browser.as_deref(),
+        has("WSL_DISTRO_NAME").then_some("wslview"),
+        (has("DISPLAY") || has("WAYLAND_DISPLAY")).then_some("xdg-open"),
+    ];
+    let Ok(page) = std::path::absolute(page) else { return };
+    let start = |opener| {
+        Command::new(opener)
+            .arg(&page)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+    };
+    let _ = openers.into_iter().flatten().find_map(|opener| start(opener).ok());
+}
