@@ -9,7 +9,7 @@ fn nothing_is_replaced_by_accident() {
     let sandbox = holding("fault");
     for format in ["perfetto", "parquet"] {
         let line = format!("export --format {format} -o {format} run.warp");
-        sandbox.warplight(&line).says(0, &["faulted"]);
+        sandbox.warplight(&line).says(0, &["illegal memory"]);
         sandbox.warplight(&line).says(2, &["exists", "-f"]);
         sandbox.warplight(&format!("{line} -f")).says(0, &[]);
     }
