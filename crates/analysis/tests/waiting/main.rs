@@ -125,7 +125,8 @@ fn a_wait_for_one_gpu_is_no_cause_of_anothers_gaps() {
 fn waiting_for_a_shared_gpu_is_not_the_hosts_fault() {
     let mut program =
         Program::repeat(100, |it| _ = it.contend(3 * MS).launch("k", MS).host(4 * MS));
-    assert_eq!((faults(&mut program), idle(&mut program, Cause::Queued) / MS), (vec![], 299));
+    // The wait for the first kernel is start-up, and a launch takes a little of each of the other 99.
+    assert_eq!((faults(&mut program), idle(&mut program, Cause::Queued) / MS), (vec![], 296));
 }
 
 #[test]
