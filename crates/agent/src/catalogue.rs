@@ -1,8 +1,7 @@
 //! CUDA's functions by CUPTI's ids, and which of them matter.
 //!
 //! In eager PyTorch nine in ten calls are bookkeeping such as `cudaGetDevice`, and recording one
-//! costs as much as recording a launch. Functions are sorted by name, so that one from a newer CUDA
-//! falls into place.
+//! costs as much as recording a launch.
 
 use warplight_cuda::cupti::callback::LaunchStyle;
 use warplight_cuda::cupti::{Api, Cupti};
@@ -10,49 +9,6 @@ use warplight_format::CallClass;
 
 /// Well above the highest id so far, which is under 900.
 const IDS: u32 = 1536;
-
-/// How the names of each class start, after `cu` or `cuda`.
-const CLASSES: &[(CallClass, &[&str])] = &[
-    (CallClass::LAUNCH, &["Launch", "GraphLaunch"]),
-    (CallClass::COPY, &["Memcpy", "Memset", "MemPrefetch", "MemDiscardAndPrefetch"]),
-    (
-        CallClass::MEMORY,
-        &[
-            "Malloc",
-            "Free",
-            "HostAlloc",
-            "HostRegister",
-            "HostUnregister",
-            "MemAlloc",
-            "MemFree",
-            "MemHostAlloc",
-            "MemHostRegister",
-            "MemHostUnregister",
-            "MemCreate",
-            "MemRelease",
-            "MemMap",
-            "MemUnmap",
-        ],
-    ),
-    (CallClass::ORDER, &["StreamWait", "CtxWaitEvent", "WaitExternalSemaphores"]),
-    (
-        CallClass::SETUP,
-        &[
-            "ModuleLoad",
-            "LibraryLoad",
-            "LinkAdd",
-            "LinkComplete",
-            "GraphInstantiate",
-            "GraphUpload",
-            "GraphExecUpdate",
-            "CtxCreate",
-            "DevicePrimaryCtxReset",
-            "DeviceReset",
-            "ProfilerStart",
-            "ProfilerStop",
-        ],
-    ),
-];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Function {
@@ -100,17 +56,7 @@ impl Function {
             matches!(full.as_bytes()[at + 1..], [b'v', b'0'..=b'9', ..] | [b'p', b't', ..])
         };
         let name = &full[..full.match_indices('_').find(suffix).map_or(full.len(), |(at, _)| at)];
-        let bare = name.trim_start_matches('_');
-        let verb = bare.strip_prefix("cuda").or(bare.strip_prefix("cu")).unwrap_or(bare);
-        let listed =
-            CLASSES.iter().find(|(_, starts)| starts.iter().any(|start| verb.starts_with(start)));
-        let unlisted =
-            if verb.ends_with("Synchronize") { CallClass::SYNC } else { CallClass::OTHER };
-        Self {
-            name,
-            class: listed.map_or(unlisted, |&(class, _)| class),
-            launch: LaunchStyle::of(name),
-        }
+        Self { name, class: CallClass::of(name), launch: LaunchStyle::of(name) }
     }
 
     /// Whether it starts or stops profiling, if it does either.

@@ -69,15 +69,16 @@ impl Translator {
                 Record::Copy(copy) => {
                     self.events.transfers.push(transfer(work!(self, copy, copy.head), &copy.head))
                 }
-                Record::PeerCopy(copy) => {
-                    self.events.transfers.push(transfer(work!(self, copy, copy.head), &copy.head))
-                }
+                Record::PeerCopy(copy) => self.events.transfers.push(Transfer {
+                    peers: copy.peers,
+                    ..transfer(work!(self, copy, copy.head), &copy.head)
+                }),
                 Record::Memset(memset) => self.events.transfers.push(Transfer {
                     work: work!(self, memset, memset),
                     kind: CopyKind::MEMSET,
-                    from: MemoryKind::default(),
                     to: MemoryKind(memset.memory as u8),
                     bytes: memset.bytes,
+                    ..Transfer::default()
                 }),
                 Record::Memory(memory) => self.add_allocation(memory),
                 Record::Paging(record) => self.events.pagings.push(paging(record)),
@@ -164,6 +165,7 @@ fn transfer(work: Work, copy: &CopyHead) -> Transfer {
         from: MemoryKind(copy.from),
         to: MemoryKind(copy.to),
         bytes: copy.bytes,
+        peers: [0; 4],
     }
 }
 
@@ -176,6 +178,8 @@ fn paging(record: &record::Paging) -> Paging {
         kind,
         address: record.address,
         bytes: if is_fault { 0 } else { record.value },
+        fault: if is_fault { record.value } else { 0 },
+        devices: record.devices,
     }
 }
 

@@ -135,7 +135,8 @@ pub(crate) struct Catalog {
     numbers: FxHashMap<String, (FxHashSet<u32>, u32)>,
     uuids: FxHashMap<String, usize>,
     names: Interner<Rc<str>>,
-    mangled: FxHashMap<String, NameId>,
+    mangled: FxHashMap<Rc<str>, NameId>,
+    symbols: FxHashMap<NameId, Rc<str>>,
     /// Each scope but the empty one is an outer scope and one more range.
     scopes: Interner<(ScopeId, LabelId)>,
 }
@@ -188,9 +189,16 @@ impl Catalog {
     pub(crate) fn intern_kernel(&mut self, mangled: &str) -> NameId {
         self.mangled.get(mangled).copied().unwrap_or_else(|| {
             let id = self.intern(&demangle(mangled));
-            self.mangled.insert(mangled.to_owned(), id);
+            let symbol = Rc::<str>::from(mangled);
+            self.symbols.entry(id).or_insert_with(|| symbol.clone());
+            self.mangled.insert(symbol, id);
             id
         })
+    }
+
+    /// The first mangled name that gave this one, or else the name itself.
+    pub(crate) fn symbol(&self, id: NameId) -> &str {
+        self.symbols.get(&id).map_or_else(|| self.name(id), |symbol| symbol)
     }
 
     pub(crate) fn name(&self, id: NameId) -> &str {

@@ -1,10 +1,11 @@
 //! Every event of a trace with its names, for other tools.
 
-use warplight_format::{CallClass, Gauge, Object, PagingKind};
+use warplight_format::{CallClass, Device, Gauge, Object, PagingKind};
 
-use crate::catalog::{Catalog, Label, Process};
+use crate::catalog::{Catalog, Label, Process, ScopeId};
 use crate::filter::{Filter, Filtered};
 use crate::listing::{Launch, Queue};
+use crate::stacks::Frame;
 use crate::trace::{GpuWork, Host, HostEvent, Interval, Observer, Reading, Trace};
 
 /// The process that an event is from.
@@ -14,12 +15,39 @@ pub struct Owner<'a> {
     pub id: usize,
     /// What is known of it.
     pub process: &'a Process,
+    catalog: &'a Catalog,
 }
 
 impl<'a> Owner<'a> {
+    fn new(catalog: &'a Catalog, id: usize) -> Self {
+        Self { id, process: &catalog.processes[id], catalog }
+    }
+
+    /// All that the program has named, by kind and id.
+    pub fn names(&self) -> impl Iterator<Item = ((Object, u32), &'a str)> {
+        self.process.names.iter().map(|(&object, name)| (object, name.as_str()))
+    }
+
+    /// Its GPUs by its own ids for them, with their descriptions if those were recorded.
+    pub fn devices(&self) -> impl Iterator<Item = (u32, Option<&'a Device>)> {
+        self.process.gpus.iter().map(|(&id, &gpu)| (id, self.catalog.gpus[gpu].device.as_ref()))
+    }
+
     /// The name that the program has given one of its threads.
     pub fn thread_name(&self, thread: u32) -> Option<&'a str> {
         self.process.names.get(&(Object::THREAD, thread)).map(String::as_str)
+    }
+}
+
+/// The ranges that were open on a thread.
+#[derive(Clone, Copy)]
+pub struct Scope<'a>(&'a Catalog, ScopeId);
+
+impl<'a> Scope<'a> {
+    /// The domain and the name of each, innermost first.
+    pub fn ranges(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let Self(catalog, scope) = self;
+        catalog.labels(scope).map(|label| (catalog.name(label.domain), catalog.name(label.text)))
     }
 }
 
@@ -28,7 +56,7 @@ impl<'a> Owner<'a> {
 #[allow(missing_docs, reason = "the fields are as in the recording's format")]
 pub enum Event<'a> {
     /// A kernel, a copy or a memset. It has the correlation of the call that launched it.
-    Work { owner: Owner<'a>, launch: Launch<'a>, correlation: u64 },
+    Work { owner: Owner<'a>, launch: Launch<'a>, correlation: u64, scope: Scope<'a> },
     /// An API call.
     Call {
         owner: Owner<'a>,
@@ -38,15 +66,49 @@ pub enum Event<'a> {
         correlation: u64,
         result: u32,
         submits: bool,
+        scope: Scope<'a>,
     },
     /// An NVTX range or an OpenACC region, inside `depth` others. A mark is one of no length.
-    Range { owner: Owner<'a>, thread: u32, label: Label, time: Interval, depth: usize },
+    /// A region has the kind and the place of its `directive`.
+    Range {
+        owner: Owner<'a>,
+        thread: u32,
+        label: Label,
+        time: Interval,
+        depth: usize,
+        is_mark: bool,
+        directive: Option<&'a (String, Frame)>,
+    },
     /// A fault or a migration of unified memory.
-    Paging { owner: Owner<'a>, kind: PagingKind, time: Interval, bytes: u64 },
+    Paging {
+        owner: Owner<'a>,
+        kind: PagingKind,
+        time: Interval,
+        bytes: u64,
+        address: u64,
+        fault: u64,
+        devices: [u32; 2],
+    },
     /// A value of a whole GPU.
     Reading { uuid: &'a str, gauge: Gauge, time: u64, value: u32 },
+    /// A process of the program, once all is known of it. These come last.
+    Process(Owner<'a>),
     /// This fraction of the trace has been read.
     Progress(f64),
+}
+
+impl<'a> Event<'a> {
+    /// The process that it is from, if it is from one.
+    pub fn owner(&self) -> Option<Owner<'a>> {
+        match *self {
+            Self::Work { owner, .. }
+            | Self::Call { owner, .. }
+            | Self::Range { owner, .. }
+            | Self::Paging { owner, .. }
+            | Self::Process(owner) => Some(owner),
+            Self::Reading { .. } | Self::Progress(_) => None,
+        }
+    }
 }
 
 impl Trace {
@@ -65,7 +127,11 @@ impl Trace {
                 segments: (0, self.schedule.segments()),
             },
         );
-        self.replay(&mut namer);
+        let (catalog, _) = self.replay(&mut namer);
+        let owners = (0..catalog.processes.len()).map(|id| Owner::new(&catalog, id));
+        owners
+            .filter(|it| !it.process.is_launcher)
+            .for_each(|it| namer.inner.tell(Event::Process(it)));
         namer.inner.result
     }
 }
@@ -94,7 +160,7 @@ impl<F: FnMut(Event<'_>) -> Result<(), E>, E> Observer for Namer<F, E> {
     }
 
     fn host(&mut self, catalog: &Catalog, event: &HostEvent) {
-        let owner = Owner { id: event.process, process: &catalog.processes[event.process] };
+        let owner = Owner::new(catalog, event.process);
         let open = || catalog.labels(event.context.own).count();
         self.tell(match (event.what, event.time) {
             (Host::Call { function, class, result, thread, correlation, .. }, time) => {
@@ -107,6 +173,7 @@ impl<F: FnMut(Event<'_>) -> Result<(), E>, E> Observer for Namer<F, E> {
                     correlation,
                     result,
                     submits,
+                    scope: Scope(catalog, event.context.own),
                 }
             }
             (Host::Range(label, thread), Some(time)) => Event::Range {
@@ -115,12 +182,20 @@ impl<F: FnMut(Event<'_>) -> Result<(), E>, E> Observer for Namer<F, E> {
                 label: catalog.label(label),
                 time,
                 depth: open().saturating_sub(1),
+                is_mark: false,
+                directive: catalog.directives.get(&label),
             },
-            (Host::Mark(label, thread), Some(time)) => {
-                Event::Range { owner, thread, label: catalog.label(label), time, depth: open() }
-            }
-            (Host::Paging { kind, bytes, .. }, Some(time)) => {
-                Event::Paging { owner, kind, time, bytes }
+            (Host::Mark(label, thread), Some(time)) => Event::Range {
+                owner,
+                thread,
+                label: catalog.label(label),
+                time,
+                depth: open(),
+                is_mark: true,
+                directive: None,
+            },
+            (Host::Paging { kind, address, bytes, fault, devices }, Some(time)) => {
+                Event::Paging { owner, kind, time, bytes, address, fault, devices }
             }
             _ => return,
         });
@@ -133,11 +208,12 @@ impl<F: FnMut(Event<'_>) -> Result<(), E>, E> Observer for Namer<F, E> {
     fn advance(&mut self, catalog: &Catalog, time: u64) -> bool {
         let mut queue = std::mem::take(&mut self.queue);
         for work in queue.release(time) {
-            let owner = Owner { id: work.process, process: &catalog.processes[work.process] };
+            let owner = Owner::new(catalog, work.process);
             self.tell(Event::Work {
                 owner,
                 launch: Launch::new(catalog, &work),
                 correlation: work.correlation,
+                scope: Scope(catalog, work.context().own),
             });
         }
         self.queue = queue;

@@ -22,13 +22,16 @@ pub struct Filter {
     pub pids: Vec<u32>,
     /// GPU work is on one of these GPUs, if any are given.
     pub gpus: Vec<u32>,
+    /// A sample of the CPU is of this thread.
+    pub thread: Option<u32>,
 }
 
 impl Filter {
     /// Whether it lets everything through.
     pub fn is_empty(&self) -> bool {
-        let Self { name, range, from, to, pids, gpus } = self;
-        name.is_none()
+        let Self { name, range, from, to, pids, gpus, thread } = self;
+        thread.is_none()
+            && name.is_none()
             && range.is_none()
             && from.is_none()
             && to.is_none()
@@ -116,6 +119,7 @@ impl<'a, O> Filtered<'a, O> {
                 return name.is_none()
                     && range.is_none()
                     && (pids.is_empty() || pids.contains(&sample.pid))
+                    && self.filter.thread.is_none_or(|thread| thread == sample.thread)
                     && self.filter.admits_time(event.time.map(|time| time.start));
             }
             _ => self.filter.name.is_none(),

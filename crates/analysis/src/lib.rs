@@ -19,7 +19,7 @@ mod timeline;
 mod trace;
 
 pub use catalog::{Gpu, Label, Process, Run};
-pub use events::{Event, Owner};
+pub use events::{Event, Owner, Scope};
 pub use filter::Filter;
 pub use listing::Launch;
 pub use problems::{Problem, Severity};

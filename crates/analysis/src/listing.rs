@@ -11,6 +11,8 @@ use crate::trace::{Detail, GpuWork, HostEvent, Interval, Observer, Trace};
 pub struct Launch<'a> {
     /// The kernel's demangled name, or the kind of copy.
     pub name: &'a str,
+    /// The same before demangling.
+    pub symbol: &'a str,
     /// What else is known of it.
     pub detail: Detail,
     /// When it ran, if that was measured.
@@ -19,6 +21,10 @@ pub struct Launch<'a> {
     pub pid: u32,
     /// Its GPU's number.
     pub gpu: u32,
+    /// The id that its process has for that GPU.
+    pub device: u32,
+    /// Its context.
+    pub context: u32,
     /// Its stream.
     pub stream: u32,
     /// The name that the program gave the stream.
@@ -47,10 +53,13 @@ impl<'a> Launch<'a> {
         ranges.reverse();
         Self {
             name: catalog.name(work.name),
+            symbol: catalog.symbol(work.name),
             detail: work.detail,
             time: work.time,
             pid: process.pid,
             gpu: catalog.gpus[work.gpu].number,
+            device: process.gpus.iter().find(|&(_, &gpu)| gpu == work.gpu).map_or(0, |(&id, _)| id),
+            context: work.cuda_context,
             stream: work.stream,
             stream_name: name_of(Object::STREAM, work.stream),
             graph: (work.graph != 0).then_some(work.graph),

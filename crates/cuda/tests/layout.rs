@@ -83,7 +83,7 @@ fn records(claims: &mut Claims) {
         end = "end", device = "deviceId", context = "contextId"));
     claims.layout(&copies[0], fields!(record::Copy:
         stream = "streamId", correlation = "correlationId", node = "graphNodeId", graph = "graphId"));
-    claims.layout(&copies[1], fields!(PeerCopy:
+    claims.layout(&copies[1], fields!(PeerCopy: peers = "srcDeviceId..dstContextId",
         stream = "streamId", correlation = "correlationId", node = "graphNodeId", graph = "graphId"));
     claims.layout(&versions("Memset", 3), fields!(Memset:
         bytes = "bytes", start = "start", end = "end", device = "deviceId", context = "contextId",
@@ -95,7 +95,7 @@ fn records(claims: &mut Claims) {
     claims.layout(&versions("Memory", 2), fields!(Memory:
         operation = "memoryOperationType", memory = "memoryKind", correlation = "correlationId",
         address = "address", bytes = "bytes", time = "timestamp", device = "deviceId"));
-    claims.layout(&versions("UnifiedMemoryCounter", 2), fields!(Paging:
+    claims.layout(&versions("UnifiedMemoryCounter", 2), fields!(Paging: devices = "srcId..dstId",
         counter = "counterKind", value = "value", start = "start", end = "end", address = "address"));
     claims.layout("CUpti_ActivityUnifiedMemoryCounterConfig", fields!(PagingConfig:
         scope = "scope", counter = "kind", device = "deviceId", is_on = "enable"));

@@ -44,7 +44,7 @@ impl<'a> Slice<'a> {
             stream_name: None,
         };
         Some(match *event {
-            Event::Work { owner, ref launch, correlation } => Self {
+            Event::Work { owner, ref launch, correlation, .. } => Self {
                 correlation: Some(correlation),
                 details: details(launch.detail),
                 stream_name: launch.stream_name,
@@ -55,7 +55,7 @@ impl<'a> Slice<'a> {
                     launch.time?,
                 )
             },
-            Event::Call { owner, thread, name, time, correlation, result, submits } => Self {
+            Event::Call { owner, thread, name, time, correlation, result, submits, .. } => Self {
                 correlation: submits.then_some(correlation),
                 details: (result != 0)
                     .then(|| ("result", result.to_string()))
@@ -63,14 +63,14 @@ impl<'a> Slice<'a> {
                     .collect(),
                 ..plain(owner, Row::Calls(thread), name.into(), time?)
             },
-            Event::Range { owner, thread, ref label, time, depth } => {
+            Event::Range { owner, thread, ref label, time, depth, .. } => {
                 Self { depth, ..plain(owner, Row::Ranges(thread), label.to_string().into(), time) }
             }
-            Event::Paging { owner, kind, time, bytes } => Self {
+            Event::Paging { owner, kind, time, bytes, .. } => Self {
                 details: (bytes > 0).then(|| ("bytes", bytes.to_string())).into_iter().collect(),
                 ..plain(owner, Row::Paging, kind.name().into(), time)
             },
-            Event::Reading { .. } | Event::Progress(_) => return None,
+            Event::Reading { .. } | Event::Process(_) | Event::Progress(_) => return None,
         })
     }
 

@@ -48,7 +48,7 @@ impl Parquet {
             return Ok(());
         };
         Ok(match *event {
-            Event::Work { ref owner, ref launch, correlation } => {
+            Event::Work { ref owner, ref launch, correlation, .. } => {
                 let range = launch.ranges.last().map(ToString::to_string);
                 let place = [Some(launch.gpu), Some(launch.stream), launch.graph, launch.thread]
                     .map(|it| Integer(it.map(u64::from)));
@@ -77,7 +77,7 @@ impl Parquet {
                     number(result),
                 ]))
             }
-            Event::Range { ref owner, thread, ref label, time, depth } => {
+            Event::Range { ref owner, thread, ref label, time, depth, .. } => {
                 let domain = Text(Some(label.domain.as_str()).filter(|it| !it.is_empty()));
                 ranges.add(span(&label.name, Some(time), owner).chain([
                     number(thread),
@@ -85,7 +85,7 @@ impl Parquet {
                     number(depth as u64),
                 ]))
             }
-            Event::Paging { ref owner, kind, time, bytes } => paging.add(
+            Event::Paging { ref owner, kind, time, bytes, .. } => paging.add(
                 span(kind.name(), Some(time), owner).chain([Integer((bytes > 0).then_some(bytes))]),
             ),
             Event::Reading { uuid, gauge, time, value } => gauges.add([
@@ -94,7 +94,7 @@ impl Parquet {
                 Text(Some(uuid)),
                 number(value),
             ]),
-            Event::Progress(_) => Ok(()),
+            Event::Process(_) | Event::Progress(_) => Ok(()),
         }?)
     }
 

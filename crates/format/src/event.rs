@@ -254,6 +254,9 @@ pub struct Transfer {
     pub to: MemoryKind,
     /// How much.
     pub bytes: u64,
+    /// For a copy between GPUs, the source's device and context and then the destination's.
+    /// Otherwise zeros.
+    pub peers: [u32; 4],
 }
 
 impl Table for Transfer {
@@ -265,6 +268,7 @@ impl Table for Transfer {
         c.integer(|row| &mut row.from);
         c.integer(|row| &mut row.to);
         c.integer(|row| &mut row.bytes);
+        c.array(|row| &mut row.peers);
     }
 }
 

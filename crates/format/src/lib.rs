@@ -14,6 +14,7 @@ mod event;
 mod events;
 mod files;
 mod foreign;
+mod functions;
 mod gate;
 mod header;
 mod inspection;

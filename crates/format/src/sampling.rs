@@ -168,6 +168,10 @@ pub struct Paging {
     pub address: u64,
     /// How much a migration moved.
     pub bytes: u64,
+    /// How many faults a GPU's group has, or the address of the instruction that faulted on the CPU.
+    pub fault: u64,
+    /// The devices that a migration left and reached, where they are GPUs. A GPU's fault is on the first.
+    pub devices: [u32; 2],
 }
 
 impl Table for Paging {
@@ -178,6 +182,8 @@ impl Table for Paging {
         c.integer(|row| &mut row.kind);
         c.delta(|row| &mut row.address);
         c.integer(|row| &mut row.bytes);
+        c.integer(|row| &mut row.fault);
+        c.array(|row| &mut row.devices);
     }
 }
 

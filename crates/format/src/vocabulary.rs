@@ -151,6 +151,10 @@ open_enum! {
         NO_PYTHON_STACKS = 13, "no-python-stacks";
         /// CUPTI refused to report unified memory's paging, with the result `number`.
         NO_PAGING = 14, "no-paging";
+        /// Another tool's file has `number` of the records in `detail`, which a recording cannot hold.
+        NOT_IMPORTED = 15, "not-imported";
+        /// Another tool's file was damaged, where `detail` says.
+        DAMAGED = 16, "damaged";
     }
 }
 

@@ -96,6 +96,7 @@ fn events(most: usize) -> impl Strategy<Value = Events> {
                     from: memory,
                     to: MemoryKind(!kind),
                     bytes: a,
+                    peers: [x, y, z, x],
                 });
                 events.functions.push(Function { name: text(), class: CallClass(kind) });
                 events.calls.push(Call {
@@ -152,7 +153,14 @@ fn events(most: usize) -> impl Strategy<Value = Events> {
                 });
                 events.callers.push(Caller { correlation, stack, cost: x });
                 events.readings.push(Reading { time: b, gpu: name, gauge: Gauge(kind), value: y });
-                events.pagings.push(Paging { span, kind: PagingKind(kind), address: a, bytes: b });
+                events.pagings.push(Paging {
+                    span,
+                    kind: PagingKind(kind),
+                    address: a,
+                    bytes: b,
+                    fault: a,
+                    devices: [x, y],
+                });
                 events.overheads.push(Overhead { span });
                 events.names.push(Name { object: Object(kind), id: x, name: text() });
                 events.incidents.push(Incident {

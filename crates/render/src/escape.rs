@@ -34,7 +34,7 @@ pub fn shell_words(words: &[impl AsRef<str>]) -> String {
 }
 
 /// `text` as a spreadsheet cell that is not a formula.
-pub(crate) fn inert(text: &str) -> Cow<'_, str> {
+pub fn inert(text: &str) -> Cow<'_, str> {
     let text = printable(text);
     if text.trim_start().starts_with(['=', '+', '-', '@']) {
         format!("'{text}").into()

@@ -14,7 +14,7 @@ mod units;
 mod waiting;
 
 pub use diff::Comparison;
-pub use escape::{printable, shell_words};
+pub use escape::{inert, printable, shell_words};
 pub use live::{LiveRun, Load};
 
 /// A short name for each of the summary's kernels, by which they can still be told apart.

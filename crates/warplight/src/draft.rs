@@ -53,6 +53,16 @@ impl Draft {
     }
 }
 
+/// Refuses to write over one of the `inputs`.
+pub(crate) fn spare(output: &Path, inputs: &[PathBuf]) -> Outcome<()> {
+    let real = output.canonicalize().ok().filter(|real| real.is_file());
+    if real.is_some() && inputs.iter().any(|input| input.canonicalize().ok() == real) {
+        let message = format!("{} is one of the files being read.", output.display());
+        return Err(Failure::new(BAD_INPUT, message, "Give -o another name."));
+    }
+    Ok(())
+}
+
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

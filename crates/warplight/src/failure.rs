@@ -1,9 +1,10 @@
 //! How a command gives up: what failed, what to do next, and the exit code.
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use warplight_analysis::{Problem, Severity};
+use warplight_render::printable;
 
 use crate::terminal;
 
@@ -28,6 +29,22 @@ pub(crate) struct Failure {
 impl Failure {
     pub(crate) fn new(code: u8, message: impl Into<String>, next: impl Into<String>) -> Self {
         Self { code, message: message.into(), next: next.into() }
+    }
+
+    /// With one more sentence on what to do.
+    pub(crate) fn and(self, next: &str) -> Self {
+        Self { next: format!("{} {next}", self.next), ..self }
+    }
+
+    pub(crate) fn with_code(self, code: u8) -> Self {
+        Self { code, ..self }
+    }
+
+    /// Reports it as nvprof would, with `prefix` before each line.
+    pub(crate) fn report_with(self, prefix: &str) -> ExitCode {
+        let (message, next) = (printable(&self.message), printable(&self.next));
+        terminal::to_stderr(|out| writeln!(out, "{prefix}Error: {message}\n{prefix}{next}"));
+        self.code.into()
     }
 
     pub(crate) fn report(self) -> ExitCode {

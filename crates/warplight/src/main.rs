@@ -12,8 +12,11 @@ mod failure;
 mod inspect;
 mod launch;
 mod live;
+mod manual;
 mod meter;
+mod nvprof;
 mod recordings;
+mod remote;
 mod report;
 mod run;
 mod symbols;
@@ -26,7 +29,13 @@ use std::process::ExitCode;
 use cli::Command;
 
 fn main() -> ExitCode {
-    let outcome = cli::parse().and_then(|command| match command {
+    let outcome = cli::parse(std::env::args_os().collect()).and_then(|command| match command {
+        Command::Run(arguments) if arguments.remote.ssh.is_some() => remote::run(&arguments),
+        Command::Inspect(arguments) if arguments.remote.ssh.is_some() => {
+            remote::inspect(&arguments)
+        }
+        Command::Doctor(arguments) if arguments.remote.ssh.is_some() => remote::doctor(&arguments),
+        Command::Remote { step, id, signal } => remote::job::command(step, &id, signal),
         Command::Run(arguments) => run::command(&arguments),
         Command::Inspect(arguments) => inspect::command(&arguments),
         Command::Report(arguments) => report::command(&arguments),
@@ -36,7 +45,10 @@ fn main() -> ExitCode {
         Command::Ctl(arguments) => live::ctl::command(&arguments),
         Command::Status(arguments) => live::status::command(&arguments),
         Command::Env(arguments) => run::environment::command(&arguments),
+        Command::Nvprof(arguments) | Command::Pgprof(arguments) => nvprof::command(&arguments),
         Command::Demo(arguments) => demo::command(&arguments),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Manual { folder } => manual::pages(&folder),
         Command::DemoWorkload => demo::workload::command(),
         Command::Doctor(arguments) => doctor::command(&arguments),
         Command::Explain(arguments) => doctor::explain::command(&arguments),

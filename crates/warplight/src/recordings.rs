@@ -1,15 +1,20 @@
 //! Opening the recordings that the user names.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read, Seek};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tempfile::NamedTempFile;
 use warplight_analysis::Input;
 use warplight_format::{EXTENSION, OpenError, Recording, other_hosts_folder};
+use warplight_nvprof::{ImportError, SIGNATURE};
 
 use crate::failure::{BAD_INPUT, Failure, Outcome, reason};
 
+/// How the names of nvprof's files usually end, for finding them in a folder.
+const NVPROFS: [&str; 3] = ["nvvp", "nvprof", "prof"];
 /// How much of a pipe is read before deciding whether it holds a recording at all.
 const SAMPLE: u64 = 32 << 20;
 
@@ -49,13 +54,20 @@ fn in_folder(folder: &Path) -> Outcome<Vec<Input>> {
         // macOS leaves a `._` file beside each that it copies.
         let is_hidden =
             path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        path.extension().is_some_and(|it| it == EXTENSION) && !is_hidden && path.is_file()
+        let is_nvprofs = |it| {
+            NVPROFS.iter().any(|known| it == *known)
+                && File::open(path).is_ok_and(|it| is_sqlite(&it))
+        };
+        !is_hidden
+            && path.is_file()
+            && path.extension().is_some_and(|it| it == EXTENSION || is_nvprofs(it))
     };
     let mut paths: Vec<_> = paths.filter(is_recording).collect();
     paths.sort();
     let opened = paths.iter().map(|path| (path, read(path)));
-    let opened =
-        opened.filter(|(_, read)| !matches!(read, Err(OpenError::Empty | OpenError::NoSegment)));
+    let opened = opened.filter(|(_, read)| {
+        !matches!(read, Err(Refusal::Ours(OpenError::Empty | OpenError::NoSegment)))
+    });
     opened.map(|(path, read)| named(path, read)).collect()
 }
 
@@ -65,60 +77,104 @@ fn open(path: &Path) -> Outcome<Input> {
 
 /// A file that holds a recording, from its start.
 pub(crate) fn checked(path: &Path) -> Outcome<File> {
-    open(path)?;
-    File::open(path).map_err(|error| {
-        Failure::new(
-            BAD_INPUT,
-            format!("{} cannot be read again: {}.", path.display(), reason(&error)),
-            "Name a file.",
-        )
-    })
-}
-
-fn named(path: &Path, read: Result<Recording, OpenError>) -> Outcome<Input> {
-    let name = if path == Path::new("-") {
-        "Standard input".to_owned()
-    } else {
-        path.display().to_string()
+    let check = || {
+        let mut file = as_recording(path)?;
+        Recording::open(file.try_clone()?)?;
+        file.rewind()?;
+        Ok(file)
     };
-    let recording = read.map_err(|error| {
-        let (what, next) = match &error {
-            OpenError::Io(error) => (
-                format!("cannot be read: {}", reason(error)),
-                "Check the path: a run names its recording in its last line.",
-            ),
-            OpenError::Newer(_) => (
-                error.to_string(),
-                "Upgrade warplight, or run `warplight report` where it was recorded.",
-            ),
-            OpenError::Empty | OpenError::NoSegment => {
-                (error.to_string(), "Copy it again, or record again.")
-            }
-            OpenError::Foreign(_) => (
-                error.to_string(),
-                "Give a file that `warplight PROGRAM` saved; its name ends in .warp.",
-            ),
-        };
-        Failure::new(BAD_INPUT, format!("{name} {what}."), next)
-    })?;
-    Ok(Input { name, recording })
+    check().map_err(|error| refusal(&name_of(path), error))
 }
 
-fn read(path: &Path) -> Result<Recording, OpenError> {
-    let mut file = File::open(if path == Path::new("-") { Path::new("/dev/stdin") } else { path })?;
+fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "Standard input".to_owned() } else { path.display().to_string() }
+}
+
+fn named(path: &Path, read: Result<Recording, Refusal>) -> Outcome<Input> {
+    let name = name_of(path);
+    Ok(Input { recording: read.map_err(|error| refusal(&name, error))?, name })
+}
+
+fn refusal(name: &str, error: Refusal) -> Failure {
+    let error = match error {
+        Refusal::Ours(error) => error,
+        Refusal::Nvprofs(error) => {
+            let next = match error {
+                ImportError::Nsys => "Open it with `nsys stats`.",
+                ImportError::Foreign => "Give a file that warplight or `nvprof -o` saved.",
+                ImportError::Damaged(_) => "Copy it again, or record again.",
+                ImportError::Io(_) => "Make room there, or set TMPDIR to another.",
+            };
+            return Failure::new(BAD_INPUT, format!("{name} {error}."), next);
+        }
+    };
+    let (what, next) = match &error {
+        OpenError::Io(error) => (
+            format!("cannot be read: {}", reason(error)),
+            "Check the path: a run names its recording in its last line.",
+        ),
+        OpenError::Newer(_) => (
+            error.to_string(),
+            "Upgrade warplight, or run `warplight report` where it was recorded.",
+        ),
+        OpenError::Empty | OpenError::NoSegment => {
+            (error.to_string(), "Copy it again, or record again.")
+        }
+        OpenError::Foreign(_) => (
+            error.to_string(),
+            "Give a file that `warplight PROGRAM` saved; its name ends in .warp.",
+        ),
+    };
+    Failure::new(BAD_INPUT, format!("{name} {what}."), next)
+}
+
+enum Refusal {
+    Ours(OpenError),
+    Nvprofs(ImportError),
+}
+
+impl<E: Into<OpenError>> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        Self::Ours(error.into())
+    }
+}
+
+fn read(path: &Path) -> Result<Recording, Refusal> {
+    Ok(Recording::open(as_recording(path)?)?)
+}
+
+/// The file itself, or else a copy in our own format that can be read at any place.
+fn as_recording(path: &Path) -> Result<File, Refusal> {
+    let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+    let mut file = File::open(path)?;
     if file.is_terminal() {
-        return Err(OpenError::Foreign(Some("a terminal")));
+        return Err(OpenError::Foreign(Some("a terminal")).into());
     }
     if file.metadata()?.is_file() {
-        return Recording::open(file);
+        return if is_sqlite(&file) { convert(path) } else { Ok(file) };
     }
     // Segments are read out of order, which a pipe does not allow.
-    let mut copy = tempfile::tempfile()?;
+    let mut copy = NamedTempFile::new()?;
     if io::copy(&mut file.by_ref().take(SAMPLE), &mut copy)? == SAMPLE {
-        if let Err(error @ OpenError::Foreign(_)) = Recording::open(copy.try_clone()?) {
-            return Err(error);
-        }
-        io::copy(&mut file, &mut copy)?;
+        match Recording::open(copy.reopen()?) {
+            Err(error @ OpenError::Foreign(_)) if !is_sqlite(copy.as_file()) => {
+                return Err(error.into());
+            }
+            _ => io::copy(&mut file, &mut copy)?,
+        };
     }
-    Recording::open(copy)
+    if is_sqlite(copy.as_file()) { convert(copy.path()) } else { Ok(copy.into_file()) }
+}
+
+fn is_sqlite(file: &File) -> bool {
+    let mut start = [0; SIGNATURE.len()];
+    file.read_exact_at(&mut start, 0).is_ok() && start == *SIGNATURE
+}
+
+fn convert(path: &Path) -> Result<File, Refusal> {
+    let convert = || {
+        let mut file = tempfile::tempfile()?;
+        warplight_nvprof::import(path, &mut file).map(|()| file)
+    };
+    convert().map_err(Refusal::Nvprofs)
 }

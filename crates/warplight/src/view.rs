@@ -11,7 +11,7 @@ use warplight_export::{MOST_SLICES, Page};
 use warplight_render::{json, shell_words, short_names};
 
 use crate::cli::View;
-use crate::draft::{Draft, unwritable};
+use crate::draft::{self, Draft, unwritable};
 use crate::failure::Outcome;
 use crate::meter::Meter;
 use crate::{recordings, symbols, terminal};
@@ -20,6 +20,7 @@ pub(crate) fn command(arguments: &View) -> Outcome {
     let mut filter = arguments.filters.to_filter()?;
     let mut trace = Trace::new(recordings::open_all(&arguments.recordings)?);
     let path = arguments.output.clone().unwrap_or_else(|| beside(&arguments.recordings[0]));
+    draft::spare(&path, &arguments.recordings)?;
     // A page is made again from its recording at will, so an earlier one need not be asked about.
     let draft = Draft::begin(&path, false, arguments.force || Page::is_at(&path))?;
     let (summary, _) = symbols::summarise(&mut trace, &filter);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use warplight_format::{Events, Method, Request, Shape, Skip};
+use warplight_format::{Method, Request, Shape, Skip};
 
 use super::measures::Accesses;
 use super::occupancy::occupancy;
@@ -12,14 +12,14 @@ use super::{Inspected, InspectedKernel, InspectedShape, Metrics, Source, SourceL
 use crate::catalog::{Catalog, NameId};
 use crate::filter::{Filter, Filtered};
 use crate::summary::{Durations, KernelRow};
-use crate::trace::{Detail, GpuWork, HostEvent, Observer, Trace};
+use crate::trace::{Detail, GpuWork, HostEvent, Inspection, Observer, Trace};
 
 /// No kernel is given fewer, though its own count may be.
 const FEWEST_REGISTERS: u32 = 16;
 
 /// All that is known of one kernel in one shape.
 #[derive(Default)]
-struct Gathered {
+pub(super) struct Gathered {
     shape: Shape,
     gpu: Option<usize>,
     traced: Durations,
@@ -63,33 +63,8 @@ impl Observer for Fold {
         }
     }
 
-    fn inspection(&mut self, _: &Catalog, event: &crate::trace::Inspection<'_>) {
-        let (row, Events { shapes, strings, .. }) = (event.row, event.events);
-        let gathered = self.entry(event.name, shapes[row.shape as usize]);
-        (gathered.gpu, gathered.is_inspected) = (Some(event.gpu), true);
-        gathered.launches = gathered.launches.saturating_add(row.launches);
-        gathered.skip = gathered.skip.max(row.skip);
-        gathered.has_unseen |= row.has_unseen;
-        gathered.probed += u64::from(row.method == Method::PROBES);
-        gathered.counted += u64::from(row.method == Method::COUNTERS);
-        if row.duration > 0 {
-            gathered.durations.entry(row.method).or_default().push(row.duration);
-        }
-        for site in event.sites {
-            let line = gathered.lines.entry((strings[site.file].to_owned(), site.line));
-            let (_, accesses) =
-                line.or_insert_with(|| (strings[site.text].to_owned(), Accesses::new()));
-            accesses.entry((site.access, site.width)).or_default().add(site.traffic);
-            if findings::is_wasteful(site.access, site.traffic) {
-                let faults = gathered.faults.entry((strings[site.file].to_owned(), site.line));
-                faults.or_default().entry((site.access, site.width)).or_default().add(site.traffic);
-            }
-        }
-        for counter in event.counters {
-            let (sum, count) =
-                gathered.counters.entry(strings[counter.name].to_owned()).or_default();
-            (*sum, *count) = (*sum + f64::from_bits(counter.value), *count + 1.0);
-        }
+    fn inspection(&mut self, _: &Catalog, event: &Inspection<'_>) {
+        self.entry(event.name, event.events.shapes[event.row.shape as usize]).add(event);
     }
 
     fn host(&mut self, _: &Catalog, _: &HostEvent) {}
@@ -186,6 +161,45 @@ fn kernel(name: &str, mut shapes: Vec<InspectedShape>) -> InspectedKernel {
 }
 
 impl Gathered {
+    fn add(&mut self, event: &Inspection<'_>) {
+        let (row, strings) = (event.row, &event.events.strings);
+        (self.gpu, self.is_inspected) = (Some(event.gpu), true);
+        self.launches = self.launches.saturating_add(row.launches);
+        self.skip = self.skip.max(row.skip);
+        self.has_unseen |= row.has_unseen;
+        self.probed += u64::from(row.method == Method::PROBES);
+        self.counted += u64::from(row.method == Method::COUNTERS);
+        if row.duration > 0 {
+            self.durations.entry(row.method).or_default().push(row.duration);
+        }
+        for site in event.sites {
+            let line = self.lines.entry((strings[site.file].to_owned(), site.line));
+            let (_, accesses) =
+                line.or_insert_with(|| (strings[site.text].to_owned(), Accesses::new()));
+            accesses.entry((site.access, site.width)).or_default().add(site.traffic);
+            if findings::is_wasteful(site.access, site.traffic) {
+                let faults = self.faults.entry((strings[site.file].to_owned(), site.line));
+                faults.or_default().entry((site.access, site.width)).or_default().add(site.traffic);
+            }
+        }
+        for counter in event.counters {
+            let (sum, count) = self.counters.entry(strings[counter.name].to_owned()).or_default();
+            (*sum, *count) = (*sum + f64::from_bits(counter.value), *count + 1.0);
+        }
+    }
+
+    /// The figures of a single launch that was measured.
+    pub(super) fn alone(
+        catalog: &Catalog,
+        event: &Inspection<'_>,
+        requested: &[String],
+    ) -> Metrics {
+        let mut gathered =
+            Self { shape: event.events.shapes[event.row.shape as usize], ..Self::default() };
+        gathered.add(event);
+        gathered.finish(catalog, requested).metrics
+    }
+
     fn finish(self, catalog: &Catalog, requested: &[String]) -> InspectedShape {
         let device = self.gpu.and_then(|gpu| catalog.gpus[gpu].device.as_ref());
         let occupancy = device.and_then(|device| occupancy(device.capability, &self.shape));

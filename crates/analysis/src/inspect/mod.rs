@@ -2,6 +2,7 @@
 
 mod findings;
 mod fold;
+mod launches;
 mod measures;
 pub mod names;
 mod occupancy;
@@ -12,6 +13,7 @@ use warplight_format::{Method, Shape};
 
 pub use findings::Finding;
 pub(crate) use fold::inspect;
+pub use launches::Measurement;
 
 /// The kernels of an inspection, with the most time first where times are known.
 #[derive(Clone, Debug)]

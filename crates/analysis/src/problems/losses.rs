@@ -108,6 +108,7 @@ fn in_files(found: &mut Found, trace: &Trace, evidence: &Evidence) {
             .fix("If the file was copied, copy it again; if the disk filled up, make room and run again."),
         gaps(true),
     );
+    let imported = evidence.incidents().filter(|it| it.kind == IncidentKind::DAMAGED);
     let corrupt = evidence.corrupt.iter().map(|(input, offset, reason)| {
         format!(
             "{}: the segment at offset {offset} was skipped, as {reason}",
@@ -117,7 +118,7 @@ fn in_files(found: &mut Found, trace: &Trace, evidence: &Evidence) {
     found.add_if_any(
         Problem::new("damaged", Warning, "Part of the recording is damaged. The rest is shown.")
             .fix("If the file was copied, copy it again."),
-        gaps(false).chain(corrupt),
+        gaps(false).chain(corrupt).chain(imported.map(|it| it.detail.clone())),
     );
 }
 
@@ -196,6 +197,11 @@ fn in_incidents(found: &mut Found, catalog: &Catalog, evidence: &Evidence) {
         ),
         lines(&[IncidentKind::CUPTI_OVERRULED]),
     );
+    found.add_if_any(
+        Problem::new("not-imported", Note, "The file has records that warplight does not read.")
+            .fix("nvprof itself shows them, with `nvprof -i`. It needs no GPU for that."),
+        lines(&[IncidentKind::NOT_IMPORTED]),
+    );
     let unknown = evidence.incidents().filter(|incident| incident.kind.name() == "unknown");
     found.add_if_any(
         Problem::new(
@@ -211,6 +217,7 @@ fn in_incidents(found: &mut Found, catalog: &Catalog, evidence: &Evidence) {
 fn tell(Incident { kind, number, detail }: &Incident) -> String {
     match *kind {
         IncidentKind::DROPPED => format!("{number} dropped, because {detail}"),
+        IncidentKind::NOT_IMPORTED => format!("{number} {detail}"),
         IncidentKind::NO_CUPTI => "found no usable CUPTI".to_owned(),
         IncidentKind::CUPTI_FAILED => format!("{detail} failed with result {number}"),
         IncidentKind::BUFFERS_KEPT => {

@@ -124,7 +124,7 @@ impl Timeline {
                     stack: event.stack,
                 }))
             }
-            Host::Paging { kind, address, bytes } => What::Paging { kind, address, bytes },
+            Host::Paging { kind, address, bytes, .. } => What::Paging { kind, address, bytes },
             Host::Sample(sample) => What::Sample(sample, event.stack),
             Host::Overhead => What::Overhead,
             Host::Turn(Turn::RESET) | Host::Range(..) | Host::Mark(..) => return,

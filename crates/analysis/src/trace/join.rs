@@ -102,6 +102,7 @@ mod tests {
         let mut work = GpuWork {
             process: 0,
             gpu: 0,
+            cuda_context: 0,
             stream: 0,
             graph: 0,
             correlation: 7,

@@ -39,6 +39,11 @@ impl Trace {
         Self { schedule: Schedule::new(&inputs), inputs, symbols: Events::default() }
     }
 
+    /// The wall clock's time when the trace began, in nanoseconds since 1970.
+    pub fn origin(&self) -> u64 {
+        self.schedule.origin
+    }
+
     /// Names native code that the recordings do not.
     pub fn add_symbols(&mut self, symbols: Events) {
         self.symbols = symbols;
@@ -82,6 +87,8 @@ pub enum Detail {
         to: MemoryKind,
         /// How much.
         bytes: u64,
+        /// As the recording has them.
+        peers: [u32; 4],
     },
 }
 
@@ -108,6 +115,7 @@ pub(crate) struct Origin {
 pub(crate) struct GpuWork {
     pub(crate) process: usize,
     pub(crate) gpu: usize,
+    pub(crate) cuda_context: u32,
     pub(crate) stream: u32,
     pub(crate) graph: u32,
     pub(crate) correlation: u64,
@@ -159,6 +167,8 @@ pub(crate) enum Host {
         kind: PagingKind,
         address: u64,
         bytes: u64,
+        fault: u64,
+        devices: [u32; 2],
     },
     /// Its process is the launcher that took it.
     Sample(Sample),

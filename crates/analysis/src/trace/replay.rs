@@ -1,7 +1,9 @@
 //! Reading the segments in order, and telling an observer what happened.
 
 use rustc_hash::FxHashMap;
-use warplight_format::{Action, Bounds, CallClass, Decoder, Events, Progress, Role, Span, Work};
+use warplight_format::{
+    Action, Bounds, CallClass, Decoder, Events, Paging, Progress, Role, Span, Work,
+};
 
 use super::join::Join;
 use super::ranges::{Range, Ranges};
@@ -206,8 +208,8 @@ impl<O: Observer> Segment<'_, O> {
             });
         }
         let spans = (events.pagings.iter())
-            .map(|it| {
-                (it.span, Host::Paging { kind: it.kind, address: it.address, bytes: it.bytes })
+            .map(|&Paging { span, kind, address, bytes, fault, devices }| {
+                (span, Host::Paging { kind, address, bytes, fault, devices })
             })
             .chain(events.overheads.iter().map(|it| (it.span, Host::Overhead)));
         spans.for_each(|(span, what)| {
@@ -339,9 +341,9 @@ impl<O: Observer> Segment<'_, O> {
             self.observer.inspection(self.catalog, &inspection);
         }
         for transfer in &events.transfers {
-            let warplight_format::Transfer { work, kind, from, to, bytes } = *transfer;
+            let warplight_format::Transfer { work, kind, from, to, bytes, peers } = *transfer;
             let name = self.catalog.intern(kind.name());
-            self.work(&work, name, Detail::Transfer { kind, from, to, bytes });
+            self.work(&work, name, Detail::Transfer { kind, from, to, bytes, peers });
         }
     }
 
@@ -354,6 +356,7 @@ impl<O: Observer> Segment<'_, O> {
         let mut work = GpuWork {
             process,
             gpu: self.gpu(recorded.device),
+            cuda_context: recorded.context,
             stream: recorded.stream,
             graph: recorded.graph,
             correlation: recorded.correlation,

@@ -17,6 +17,7 @@ const FUTURE: u64 = 60_000_000_000;
 pub(crate) struct Schedule {
     pub(super) steps: Vec<Step>,
     pub(crate) writers: Vec<WriterState>,
+    pub(super) origin: u64,
 }
 
 /// What the headers tell of a writer.
@@ -89,11 +90,13 @@ impl Schedule {
         segments.sort_by_key(identity);
         segments.dedup_by_key(|segment| identity(segment));
 
-        let mut schedule = Self { steps: Vec::with_capacity(segments.len()), writers: Vec::new() };
+        let mut schedule =
+            Self { steps: Vec::with_capacity(segments.len()), writers: Vec::new(), origin: 0 };
         let mut origin = u64::MAX;
         for own in segments.chunk_by(|a, b| identity(a).0 == identity(b).0) {
             origin = origin.min(schedule.add_writer(own, &boots));
         }
+        schedule.origin = origin;
         schedule.steps.sort_by_key(|step| step.floor);
         for step in &mut schedule.steps {
             step.clock.origin = origin;

@@ -88,6 +88,7 @@ impl Program {
             from,
             to: MemoryKind::DEVICE,
             bytes,
+            ..Transfer::default()
         });
         self
     }
@@ -121,6 +122,7 @@ impl Program {
             kind,
             address,
             bytes,
+            ..Paging::default()
         });
         self.host(time)
     }

@@ -174,7 +174,7 @@ pub struct Copy {
 pub struct PeerCopy {
     pub head: CopyHead,
     pub stream: u32,
-    _peers: [u32; 4],
+    pub peers: [u32; 4],
     pub correlation: u32,
     _reserved: u64,
     pub node: u64,
@@ -236,6 +236,7 @@ pub struct Paging {
     pub start: u64,
     pub end: u64,
     pub address: u64,
+    pub devices: [u32; 2],
 }
 
 /// A `CUpti_ActivityUnifiedMemoryCounterConfig`.

@@ -33,6 +33,24 @@ pub const NSIGHTS: &[&str] = &[
     "usr/lib/*-linux-gnu/nsight-*",
 ];
 
+/// Tells the agent the prefix that warplight is installed in, where its wheel's extras are.
+pub const PREFIX_VARIABLE: &str = "WARPLIGHT_PREFIX";
+
+/// The prefixes of this warplight and of the one installed for the user, which differ after `--ssh`.
+/// pipx and uv install a link to an environment of their own.
+pub fn own_prefixes() -> Vec<PathBuf> {
+    let users = variable("HOME").into_iter().map(|home| home.join(".local/bin"));
+    let installed = variable("PATH").into_iter().chain(users).map(|it| it.join("warplight"));
+    let programs = env::current_exe().into_iter().chain(installed);
+    let mut prefixes: Vec<_> =
+        programs.filter_map(|program| prefix_of(&program.canonicalize().ok()?)).collect();
+    prefixes.dedup();
+    prefixes.retain(|prefix| {
+        !below(&below(std::slice::from_ref(prefix), PACKAGES), &["nvidia"]).is_empty()
+    });
+    prefixes
+}
+
 /// The folders to try below one that the user named.
 pub(super) fn inside(folder: &Path) -> Vec<PathBuf> {
     let root = [folder.to_owned()];
@@ -66,14 +84,15 @@ fn elsewhere() -> Vec<PathBuf> {
             .flat_map(move |folder| tools.iter().map(move |tool| folder.join(tool)))
             .filter(|tool| tool.exists())
     };
-    let prefixes: Vec<_> = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CONDA_PREFIX", "VIRTUAL_ENV"]
-        .into_iter()
-        .flat_map(variable)
-        .chain(on_path(&["nvcc", "python3", "warplight"]).filter_map(|tool| prefix_of(&tool)))
-        .chain(variable("HOME").into_iter().map(|home| home.join(".local")))
-        .chain(["/usr/local".into(), "/usr".into()])
-        .chain(below(&root, TOOLKITS))
-        .collect();
+    let prefixes: Vec<_> =
+        ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CONDA_PREFIX", "VIRTUAL_ENV", PREFIX_VARIABLE]
+            .into_iter()
+            .flat_map(variable)
+            .chain(on_path(&["nvcc", "python3"]).filter_map(|tool| prefix_of(&tool)))
+            .chain(variable("HOME").into_iter().map(|home| home.join(".local")))
+            .chain(["/usr/local".into(), "/usr".into()])
+            .chain(below(&root, TOOLKITS))
+            .collect();
     let packages = [below(&prefixes, PACKAGES), programs_packages()].concat();
     let nsights: Vec<_> = on_path(&["nsys", "ncu"])
         .filter_map(|tool| Some(tool.canonicalize().ok()?.parent()?.parent()?.to_owned()))

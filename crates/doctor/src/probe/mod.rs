@@ -13,6 +13,8 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use warplight_cuda::find::places;
+
 use crate::facts::{Facts, Kind, Tool};
 pub(crate) use driver::{CAPABILITIES, COUNTERS_NODE};
 pub(crate) use host::INJECTION_FILE;
@@ -31,9 +33,11 @@ impl Probe {
     /// Of a tree, with this process's environment.
     pub fn new(tree: Tree) -> Self {
         let text = |text: OsString| text.to_string_lossy().into_owned();
+        let own = tree.is_live().then(|| env::join_paths(places::own_prefixes()).ok()).flatten();
+        let variables = env::vars_os().chain(own.map(|it| (places::PREFIX_VARIABLE.into(), it)));
         Self {
             tree,
-            environment: env::vars_os().map(|(name, value)| (text(name), text(value))).collect(),
+            environment: variables.map(|(name, value)| (text(name), text(value))).collect(),
         }
     }
 

@@ -71,7 +71,10 @@ impl Probe {
     fn programs(&self, folders: &[PathBuf], kind: Kind) -> Vec<PathBuf> {
         let paths =
             folders.iter().map(|folder| folder.join(kind.name()).components().collect::<PathBuf>());
-        paths.filter(|path| self.tree.is_executable(path)).collect()
+        // warplight may be linked as nvprof.
+        let is_ours =
+            |path: &PathBuf| self.tree.real(path).is_some_and(|it| file_name(&it) == "warplight");
+        paths.filter(|path| self.tree.is_executable(path) && !is_ours(path)).collect()
     }
 
     /// Each file once, by the first of its names.
@@ -186,7 +189,8 @@ impl Probe {
         .concat();
         let is_system =
             active.iter().all(|prefix| prefix.starts_with("/usr") || prefix == Path::new("/"));
-        let prefixes = if is_system { [shared, Vec::new()] } else { [active, shared] };
+        let own = self.folders(places::PREFIX_VARIABLE);
+        let prefixes = if is_system { [shared, own] } else { [active, [own, shared].concat()] };
         prefixes.map(|prefixes| self.tree.below(&prefixes, places::PACKAGES))
     }
 

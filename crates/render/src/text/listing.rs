@@ -83,7 +83,7 @@ impl<'a> Listing<'a> {
             Detail::Transfer { kind: CopyKind::MEMSET, bytes: size, .. } => {
                 (Default::default(), format!("[memset {}]", bytes(size)))
             }
-            Detail::Transfer { kind, from, to, bytes: size } => (
+            Detail::Transfer { kind, from, to, bytes: size, .. } => (
                 Default::default(),
                 format!("[{} {}, {} to {}]", kind.name(), bytes(size), from.name(), to.name()),
             ),

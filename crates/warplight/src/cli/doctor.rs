@@ -5,7 +5,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::Remote;
+
 #[derive(Args)]
+#[command(group = clap::ArgGroup::new("elsewhere").args(["from", "ssh"]))]
 pub(crate) struct Doctor {
     #[command(flatten)]
     pub(crate) machine: Machine,
@@ -21,6 +24,11 @@ pub(crate) struct Doctor {
     /// A profiler's command line, to run and then explain
     #[arg(value_name = "COMMAND", trailing_var_arg = true, conflicts_with_all = ["root", "from"])]
     pub(crate) command: Vec<OsString>,
+    /// Do not say where the facts are, as they are about to be moved
+    #[arg(long, hide = true)]
+    pub(crate) no_footer: bool,
+    #[command(flatten)]
+    pub(crate) remote: Remote,
 }
 
 /// A machine other than this one.

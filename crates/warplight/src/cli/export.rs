@@ -48,4 +48,6 @@ pub(crate) enum Format {
     Perfetto,
     /// A folder of tables for DuckDB, Polars or Spark
     Parquet,
+    /// A file for each process, which nvprof and the Visual Profiler import
+    Nvprof,
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use regex_lite::Regex;
 
-use super::{Capture, Results, pattern};
+use super::{Capture, Remote, Results, pattern};
 
 #[derive(Args)]
 pub(crate) struct Inspect {
@@ -48,6 +48,8 @@ pub(crate) struct Inspect {
         trailing_var_arg = true
     )]
     pub(crate) command: Vec<OsString>,
+    #[command(flatten)]
+    pub(crate) remote: Remote,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

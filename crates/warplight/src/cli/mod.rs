@@ -5,13 +5,15 @@ mod doctor;
 mod export;
 mod inspect;
 mod live;
+mod nvprof;
+mod remote;
 
 use std::ffi::OsString;
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use regex_lite::Regex;
 use warplight_analysis::Filter;
 use warplight_format::ApiScope;
@@ -24,9 +26,11 @@ pub(crate) use doctor::{Doctor, Elevate, Explain, Fix, Machine};
 pub(crate) use export::{Export, Format, View};
 pub(crate) use inspect::{Inspect, With};
 pub(crate) use live::{Ctl, Env, Order, Status, When};
+pub(crate) use nvprof::{Nvprof, Scope, Switch, Unit};
+pub(crate) use remote::{Remote, Step};
 
-/// Names kept for commands to come, so that no script starts to depend on their meaning a program.
-const RESERVED: &[&str] = &["nvprof", "pgprof"];
+/// Commands that the executable becomes when it is linked under their names.
+const ALIASES: [&str; 2] = ["nvprof", "pgprof"];
 
 /// A profiler for NVIDIA GPUs that works on the machine you have.
 #[derive(Parser)]
@@ -53,7 +57,7 @@ pub(crate) enum Command {
     View(View),
     /// Show what changed between two recordings, and gate CI on it
     Diff(Diff),
-    /// Write recordings for Perfetto, or as Parquet tables
+    /// Write recordings for Perfetto, for nvprof or as Parquet tables
     Export(Export),
     /// Start, stop, dump or reset the recording of a live run
     Ctl(Ctl),
@@ -69,8 +73,18 @@ pub(crate) enum Command {
     Fix(Fix),
     /// Run one command with access to the counters, as you and with your environment
     Elevate(Elevate),
+    /// Take nvprof's flags, and print nvprof's tables
+    Nvprof(Box<Nvprof>),
+    /// The same, with the CPU sampled
+    Pgprof(Box<Nvprof>),
     /// Profile a built-in workload
     Demo(Demo),
+    /// Print a shell's script for completing warplight's commands
+    Completions { shell: clap_complete::Shell },
+    #[command(name = "__manual", hide = true)]
+    Manual { folder: PathBuf },
+    #[command(name = "__remote", hide = true)]
+    Remote { step: Step, id: String, signal: Option<i32> },
     #[command(name = "__demo-workload", hide = true)]
     DemoWorkload,
     #[command(name = "__try", hide = true)]
@@ -99,6 +113,8 @@ pub(crate) struct Run {
     pub(crate) extras: Extras,
     #[command(flatten)]
     pub(crate) when: When,
+    #[command(flatten)]
+    pub(crate) remote: Remote,
 }
 
 #[derive(Args)]
@@ -130,6 +146,9 @@ pub(crate) struct Results {
     /// Also write the summary as JSON to FILE
     #[arg(long, value_name = "FILE", require_equals = true)]
     pub(crate) json: Option<PathBuf>,
+    /// Do not say where the recording is, as it is about to be moved
+    #[arg(long, hide = true)]
+    pub(crate) no_footer: bool,
     #[command(flatten)]
     pub(crate) looks: Looks,
 }
@@ -148,6 +167,13 @@ pub(crate) struct Capture {
     /// Use this CUPTI (the library, its folder or a toolkit), unless the program has loaded its own
     #[arg(long, value_name = "PATH")]
     pub(crate) cupti: Option<PathBuf>,
+}
+
+impl Capture {
+    /// To exactly this file, which does not exist yet.
+    pub(crate) fn to(path: &Path, api: Api) -> Self {
+        Self { output: Some(crate::run::naming::literal(path)), force: false, api, cupti: None }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -184,7 +210,7 @@ pub(crate) struct Looks {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Arrangement {
+pub(crate) enum Arrangement {
     Flat,
     TopDown,
     BottomUp,
@@ -262,6 +288,7 @@ impl Filters {
             to: *to,
             pids: pid.clone(),
             gpus: device.clone(),
+            thread: None,
         })
     }
 }
@@ -278,20 +305,16 @@ pub(crate) struct Demo {
 }
 
 /// Reads the arguments, in which `run` may be left out.
-pub(crate) fn parse() -> Outcome<Command> {
-    let mut arguments: Vec<_> = std::env::args_os().collect();
+pub(crate) fn parse(mut arguments: Vec<OsString>) -> Outcome<Command> {
+    let name = arguments.first().and_then(|program| Path::new(program).file_name());
+    if let Some(alias) = ALIASES.into_iter().find(|&alias| name == Some(alias.as_ref())) {
+        // Our own helpers are this executable again, by whatever name.
+        if !arguments.get(1).is_some_and(|word| word.as_encoded_bytes().starts_with(b"__")) {
+            arguments.splice(..1, ["warplight".into(), alias.into()]);
+        }
+    }
     let first =
         arguments.get(1).map_or("help".into(), |first| first.to_string_lossy().into_owned());
-    if RESERVED.contains(&first.as_str()) {
-        let message = format!(
-            "`{first}` is reserved for a command that this version of warplight does not have."
-        );
-        return Err(Failure::new(
-            BAD_INPUT,
-            message,
-            format!("To profile a program of that name, use `warplight run -- {first} …`."),
-        ));
-    }
     let is_for_the_systems =
         |word: &str| word == "-i" || (word.contains('=') && !word.starts_with('-'));
     if first == "env"
@@ -305,8 +328,14 @@ pub(crate) fn parse() -> Outcome<Command> {
     if !is_named {
         arguments.insert(1, "run".into());
     }
-    let error = match Cli::try_parse_from(&arguments) {
-        Ok(cli) => return Ok(cli.command),
+    let error = match Cli::command().try_get_matches_from(&arguments) {
+        Ok(matches) => match matches.subcommand() {
+            Some((alias, matches)) if ALIASES.contains(&alias) => return as_nvprof(alias, matches),
+            _ => match Cli::from_arg_matches(&matches) {
+                Ok(cli) => return Ok(with_remote_words(cli.command, &matches)),
+                Err(error) => error,
+            },
+        },
         Err(error) => error,
     };
     // Around a program, 2 could be taken for the program's own exit code.
@@ -321,12 +350,49 @@ pub(crate) fn parse() -> Outcome<Command> {
     }
     let _ = error.print();
     std::process::exit(
-        if is_run || (error.use_stderr() && ["inspect", "elevate"].contains(&first.as_str())) {
+        if is_run
+            || (error.use_stderr()
+                && ["inspect", "elevate", "nvprof", "pgprof"].contains(&first.as_str()))
+        {
             CANNOT_PROFILE.into()
         } else {
             error.exit_code()
         },
     )
+}
+
+/// The definition, without the hidden commands, which completions would offer.
+pub(crate) fn public() -> clap::Command {
+    let all = Cli::command();
+    let shown = all.get_subcommands().filter(|it| !it.is_hide_set()).cloned();
+    let root = clap::Command::new("warplight")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(all.get_about().cloned().unwrap_or_default())
+        .after_help(all.get_after_help().cloned().unwrap_or_default());
+    // `run` may be left out.
+    let run = all.find_subcommand("run").into_iter().flat_map(clap::Command::get_arguments);
+    root.args(run).subcommands(shown).subcommand_negates_reqs(true).disable_help_subcommand(true)
+}
+
+fn with_remote_words(mut command: Command, matches: &ArgMatches) -> Command {
+    if let Command::Run(Run { remote, .. })
+    | Command::Inspect(Inspect { remote, .. })
+    | Command::Doctor(Doctor { remote, .. }) = &mut command
+        && let Some((name, matches)) = matches.subcommand().filter(|_| remote.ssh.is_some())
+        && let Some(definition) = Cli::command().find_subcommand(name)
+    {
+        remote.words = remote::words(definition, matches);
+    }
+    command
+}
+
+fn as_nvprof(alias: &str, matches: &ArgMatches) -> Outcome<Command> {
+    let mut arguments = Nvprof::read(matches)
+        .map_err(|(message, next)| Failure::new(CANNOT_PROFILE, message, next))?;
+    if alias == "pgprof" {
+        arguments.cpu_profiling.get_or_insert(Switch::On);
+    }
+    Ok(Command::Nvprof(Box::new(arguments)))
 }
 
 /// The unknown option that `error` is about, if `report` has it.
@@ -379,6 +445,7 @@ mod tests {
     #[test]
     fn the_definition_is_consistent() {
         Cli::command().debug_assert();
+        public().debug_assert();
     }
 
     #[test]

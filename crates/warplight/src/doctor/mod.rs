@@ -19,11 +19,7 @@ use crate::failure::{BAD_INPUT, BLOCKED, Failure, Outcome, reason};
 use crate::{launch, terminal, trial};
 
 pub(crate) fn command(arguments: &Doctor) -> Outcome {
-    let destination = arguments
-        .save
-        .as_deref()
-        .map(|path| save::Destination::check(path, arguments.force))
-        .transpose()?;
+    let destination = destination(arguments)?;
     let watched = (!arguments.command.is_empty())
         .then(|| watch::run(&arguments.command, arguments.json))
         .transpose()?;
@@ -52,12 +48,24 @@ pub(crate) fn command(arguments: &Doctor) -> Outcome {
             text::findings(out, &checkup.findings, width)
         }
     })?;
-    destination
-        .map(|destination| destination.write(&facts, arguments.machine.root.as_deref()))
-        .transpose()?;
+    if let Some(destination) = destination {
+        destination.write(&facts, arguments.machine.root.as_deref())?;
+        if !arguments.no_footer {
+            destination.write_footer();
+        }
+    }
     Ok(status
         .filter(|status| !status.success())
         .map_or(exit_code(&checkup.findings), launch::exit_as))
+}
+
+/// The file of `--save`, once it is seen that it can be written.
+pub(crate) fn destination(arguments: &Doctor) -> Outcome<Option<save::Destination>> {
+    arguments
+        .save
+        .as_deref()
+        .map(|path| save::Destination::check(path, arguments.force))
+        .transpose()
 }
 
 fn is_fault(finding: &Finding) -> bool {

@@ -15,7 +15,7 @@ use crate::failure::{BAD_INPUT, Failure, Outcome, reason};
 use crate::terminal;
 
 /// A file that may be written. It is checked first, since a command can take hours.
-pub(super) struct Destination(PathBuf);
+pub(crate) struct Destination(PathBuf);
 
 impl Destination {
     pub(super) fn check(path: &Path, force: bool) -> Outcome<Self> {
@@ -45,9 +45,18 @@ impl Destination {
         Ok(Self(path.to_owned()))
     }
 
-    pub(super) fn write(self, facts: &Facts, root: Option<&Path>) -> Outcome<()> {
+    pub(super) fn write(&self, facts: &Facts, root: Option<&Path>) -> Outcome<()> {
         fs::write(&self.0, saved::write(facts, &identity(root)))
-            .map_err(|error| unwritable(&self.0, &error))?;
+            .map_err(|error| unwritable(&self.0, &error))
+    }
+
+    /// Takes the facts that another machine has saved.
+    pub(crate) fn copy(&self, mut facts: File) -> Outcome<()> {
+        let copied = File::create(&self.0).and_then(|mut file| io::copy(&mut facts, &mut file));
+        copied.map(|_| self.write_footer()).map_err(|error| unwritable(&self.0, &error))
+    }
+
+    pub(super) fn write_footer(&self) {
         let path = shell_words(&[self.0.to_string_lossy()]);
         terminal::to_stderr(|out| {
             writeln!(
@@ -56,7 +65,6 @@ impl Destination {
             )?;
             writeln!(out, "To read it anywhere: warplight doctor --from {path}")
         });
-        Ok(())
     }
 }
 

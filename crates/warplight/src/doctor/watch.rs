@@ -44,7 +44,7 @@ pub(super) fn run(words: &[OsString], all_to_stderr: bool) -> Outcome<(ExitStatu
     thread::scope(|scope| {
         let reader = scope
             .spawn(|| log::read(format!("$ {title}\n").as_bytes().chain(streams).chain(&ending)));
-        let status = running.wait(|| false);
+        let status = running.wait();
         let signal = match status.as_ref().ok().and_then(ExitStatusExt::signal) {
             Some(libc::SIGKILL) => "\nThe command was ended by SIGKILL.\n",
             Some(libc::SIGTERM) => "\nThe command was ended by SIGTERM.\n",

@@ -67,7 +67,7 @@ pub(crate) fn command(arguments: &Elevate) -> Outcome {
     sudo.arg("--").arg(ourselves).args(["__elevated", offer.name(), "--"]).args(words);
     let mut running = launch::start(&mut sudo)?;
     let was_taken = offer.serve();
-    let status = running.wait(|| false)?;
+    let status = running.wait()?;
     if was_taken() || status.code().is_none_or(|code| code == i32::from(CANNOT_PROFILE)) {
         return Ok(launch::exit_as(status));
     }

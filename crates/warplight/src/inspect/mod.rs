@@ -1,19 +1,18 @@
 //! `warplight inspect`: looking inside a program's kernels.
 
 mod list;
+mod source;
 
 use std::io;
 
-use warplight_analysis::inspect::names;
 use warplight_analysis::{Filter, Problem};
-use warplight_doctor::probe::{Probe, Tree};
-use warplight_doctor::{Facts, Route};
-use warplight_format::{Inspect as Measure, Method, Request};
+use warplight_format::{Inspect as Measure, Method};
 
-use crate::cli::{Inspect, With};
-use crate::failure::{CANNOT_PROFILE, Failure, Outcome};
+use crate::cli::Inspect;
+use crate::failure::Outcome;
+use crate::recordings;
 use crate::run::{self, Pass, Session};
-use crate::{recordings, terminal, trial};
+pub(crate) use source::Source;
 
 pub(crate) fn command(arguments: &Inspect) -> Outcome {
     if arguments.list_metrics {
@@ -22,36 +21,16 @@ pub(crate) fn command(arguments: &Inspect) -> Outcome {
     run::stand_aside_if_needed(&arguments.command)?;
     let json = run::json_file(&arguments.results)?;
     let earlier = arguments.times.as_deref().map(recordings::checked).transpose()?;
-    let probe = Probe::new(Tree::live());
-    let sanitizer = probe.sanitizer();
-    let method = match (arguments.with, &sanitizer) {
-        (Some(With::Counters), _) => Method::COUNTERS,
-        (Some(With::Probes), None) => {
-            return Err(Failure::new(
-                CANNOT_PROFILE,
-                "Probes need NVIDIA's Sanitizer library, and none was found.",
-                get_sanitizer(&probe.system()),
-            ));
-        }
-        (Some(With::Probes), Some(_)) => Method::PROBES,
-        (None, _) => choose(probe.system(), sanitizer.is_some()),
+    let source = Source::choose(arguments.with)?;
+    let launches = || Measure {
+        kernel: arguments.kernel.as_ref().map(ToString::to_string),
+        range: arguments.range.as_ref().map(ToString::to_string),
+        skip: arguments.skip,
+        count: arguments.count,
+        ..Measure::default()
     };
-    let pass = |method| Pass {
-        request: Some(Request { method, metrics: arguments.metrics.join(",") }),
-        inspect: (method != Method::LAUNCH).then(|| Measure {
-            counters: method == Method::COUNTERS,
-            sanitizer: sanitizer
-                .as_ref()
-                .filter(|_| arguments.with != Some(With::Counters))
-                .map(Into::into),
-            metrics: names::counters_for(&arguments.metrics),
-            kernel: arguments.kernel.as_ref().map(ToString::to_string),
-            range: arguments.range.as_ref().map(ToString::to_string),
-            skip: arguments.skip,
-            count: arguments.count,
-        }),
-        ..Pass::default()
-    };
+    let pass = |method| Source { method, ..source.clone() }.pass(&arguments.metrics, launches());
+    let method = source.method;
     let words = &arguments.command;
     let mut session = Session::open(&arguments.capture, json.as_deref(), words)?;
     let mut status = session.run(words, words, pass(method))?;
@@ -59,7 +38,7 @@ pub(crate) fn command(arguments: &Inspect) -> Outcome {
         // The agent turns to probes if the program's CUPTI is too old for counters.
         let second = match session.so_far()?.inspected.map(|inspected| inspected.method) {
             Some(Method::PROBES) => Some(Pass::default()),
-            Some(Method::COUNTERS) if sanitizer.is_some() && arguments.with.is_none() => {
+            Some(Method::COUNTERS) if source.sanitizer.is_some() && arguments.with.is_none() => {
                 Some(pass(Method::PROBES))
             }
             _ => None,
@@ -87,36 +66,5 @@ pub(crate) fn command(arguments: &Inspect) -> Outcome {
             next,
         ));
     }
-    profile.show(&arguments.results.looks, json.as_deref())
-}
-
-/// The best source that this machine allows. The driver is asked only if its settings do not tell.
-fn choose(mut machine: Facts, has_sanitizer: bool) -> Method {
-    if !machine.is_modern() {
-        let why =
-            "Counters and probes need a Turing GPU or newer, so only the launches are described.";
-        terminal::tell(&[Problem::note(
-            "launch-only",
-            why,
-            "For counters on this GPU, use nvprof.",
-        )]);
-        return Method::LAUNCH;
-    }
-    let has_counters = machine.grants_counters().unwrap_or_else(|| {
-        trial::one(&mut machine, Route::Counters);
-        machine.works(Route::Counters)
-    });
-    match (has_counters, has_sanitizer) {
-        (true, _) => Method::COUNTERS,
-        (false, true) => Method::PROBES,
-        (false, false) => {
-            let why = "The counters are not open, and probes need NVIDIA's Sanitizer library, so only the launches are described.";
-            terminal::tell(&[Problem::note("launch-only", why, &get_sanitizer(&machine))]);
-            Method::LAUNCH
-        }
-    }
-}
-
-fn get_sanitizer(machine: &Facts) -> String {
-    format!("Run `{}`, and try again.", machine.sanitizer_command())
+    profile.show(&arguments.results, json.as_deref())
 }

@@ -32,19 +32,41 @@ pub(crate) fn start(command: &mut Command) -> Outcome<Running> {
     Ok(Running { child, relay })
 }
 
+/// Runs a command that stands for the program. It gets none of our signals: `forward` is given them.
+pub(crate) fn shelter(command: &mut Command, mut forward: impl FnMut(i32)) -> Outcome<ExitStatus> {
+    let relay = Relay::hold();
+    let mut child =
+        command.spawn().map_err(|error| cannot_start(Path::new(command.get_program()), &error))?;
+    loop {
+        if let Some(status) = child.try_wait().map_err(lost)? {
+            return Ok(status);
+        }
+        relay.take().filter(|&signal| signal != libc::SIGCHLD).map(&mut forward);
+    }
+}
+
+fn lost(error: io::Error) -> Failure {
+    let message = format!("The program's end was missed: {}.", reason(&error));
+    Failure::new(CANNOT_PROFILE, message, "Read the recording with `warplight report`.")
+}
+
 impl Running {
     pub(crate) fn pid(&self) -> u32 {
         self.child.id()
     }
 
-    /// Waits for the program to end, and passes on to it the signals sent to us. Meanwhile `watch`
-    /// is called about once a second, for as long as it returns true.
-    pub(crate) fn wait(&mut self, mut watch: impl FnMut() -> bool) -> Outcome<ExitStatus> {
-        let lost = |error| {
-            let message = format!("The program's end was missed: {}.", reason(&error));
-            Failure::new(CANNOT_PROFILE, message, "Read the recording with `warplight report`.")
-        };
-        let mut period = Some(Duration::from_secs(1));
+    /// Waits for the program to end, and passes on to it the signals sent to us.
+    pub(crate) fn wait(&mut self) -> Outcome<ExitStatus> {
+        self.wait_and_watch(MOMENT, || false)
+    }
+
+    /// The same, and calls `watch` about once a `period` for as long as it returns true.
+    pub(crate) fn wait_and_watch(
+        &mut self,
+        period: Duration,
+        mut watch: impl FnMut() -> bool,
+    ) -> Outcome<ExitStatus> {
+        let mut period = Some(period);
         loop {
             if let Some(status) = self.child.try_wait().map_err(lost)? {
                 return Ok(status);

@@ -71,12 +71,18 @@ pub(super) struct Relay {
 }
 
 impl Relay {
-    /// Also arranges for `program` to start with its signals as we were given them.
-    pub(super) fn start(program: &mut Command) -> Self {
+    /// Children that start meanwhile have the signals blocked too.
+    pub(super) fn hold() -> Self {
         let awaited = set_of(
             FORWARDED.into_iter().chain(libc::SIGRTMIN()..=libc::SIGRTMAX()).chain([libc::SIGCHLD]),
         );
-        let original_mask = change_mask(libc::SIG_BLOCK, &awaited);
+        Self { awaited, original_mask: change_mask(libc::SIG_BLOCK, &awaited), witness: None }
+    }
+
+    /// Also arranges for `program` to start with its signals as we were given them.
+    pub(super) fn start(program: &mut Command) -> Self {
+        let mut relay = Self::hold();
+        let original_mask = relay.original_mask;
         restore(program);
         // SAFETY: the closure calls only what is safe between `fork` and `exec`.
         unsafe {
@@ -85,7 +91,13 @@ impl Relay {
                 Ok(())
             });
         }
-        Self { awaited, original_mask, witness: Witness::start() }
+        relay.witness = Witness::start();
+        relay
+    }
+
+    /// Waits for a signal or a child's exit, and passes nothing on.
+    pub(super) fn take(&self) -> Option<c_int> {
+        take(&self.awaited, None).map(|signal| signal.si_signo)
     }
 
     /// Waits for a signal or a child's exit, and sends `children` any signal that they have not had.

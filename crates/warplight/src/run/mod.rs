@@ -5,7 +5,7 @@ mod company;
 mod cupti;
 mod diagnosis;
 pub(crate) mod environment;
-mod naming;
+pub(crate) mod naming;
 mod output;
 mod session;
 
@@ -15,17 +15,17 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use warplight_analysis::{Filter, Severity, Summary};
+use warplight_analysis::{Filter, Severity, Summary, Trace};
 use warplight_format::Rank;
 use warplight_render::{json, shell_words, text};
 
-use crate::cli::{Capture, Looks, Results, Run};
+use crate::cli::{Capture, Results, Run};
 use crate::failure::{CANNOT_PROFILE, Failure, Outcome, reason};
 use crate::launch::exit_as;
 use crate::terminal;
 pub(crate) use company::stand_aside_if_needed;
 pub(crate) use diagnosis::try_tracing;
-use output::Output;
+pub(crate) use output::{Output, check_json, why_unwritable};
 pub(crate) use session::{Pass, Session};
 
 pub(crate) fn command(arguments: &Run) -> Outcome {
@@ -41,7 +41,7 @@ pub(crate) fn command(arguments: &Run) -> Outcome {
         ..Pass::default()
     };
     profile(&arguments.capture, json.as_deref(), words, words, pass)?
-        .show(&arguments.results.looks, json.as_deref())
+        .show(&arguments.results, json.as_deref())
 }
 
 /// The file of `--json`, with its placeholders filled in.
@@ -58,15 +58,20 @@ pub(crate) struct Profile {
 }
 
 impl Profile {
+    /// What was recorded.
+    pub(crate) fn trace(&self) -> Outcome<Trace> {
+        self.saved.as_ref().map_or_else(|| Ok(Trace::new(Vec::new())), Output::trace)
+    }
+
     /// Prints the summary, and ends as the program did.
-    pub(crate) fn show(&self, looks: &Looks, json: Option<&Path>) -> Outcome {
+    pub(crate) fn show(&self, results: &Results, json: Option<&Path>) -> Outcome {
         terminal::to_stderr(|out| {
             if let Some(job) = self.saved.as_ref().and_then(|output| output.job.as_ref()) {
                 return self.write_as_rank(out, job);
             }
             writeln!(out)?;
-            text::summary(out, &self.summary, looks.layout(io::stderr()))?;
-            self.write_footer(out)
+            text::summary(out, &self.summary, results.looks.layout(io::stderr()))?;
+            if results.no_footer { Ok(()) } else { self.write_footer(out) }
         });
         json.map(|path| write_json(path, &self.summary)).transpose()?;
         Ok(exit_as(self.status))
@@ -86,22 +91,9 @@ impl Profile {
     }
 
     pub(crate) fn write_footer(&self, out: &mut impl Write) -> io::Result<()> {
-        let Some(output) = &self.saved else { return Ok(()) };
-        let (path, note) = (shell_words(&[output.shown.to_string_lossy()]), text::NOTE);
-        if !output.is_at(&output.path) {
-            return writeln!(
-                out,
-                "\nNot saved: {path} was deleted or moved while the program ran."
-            );
-        }
-        let elsewhere =
-            if output.is_elsewhere { " (this folder cannot be written to)" } else { "" };
         let gap =
             if self.summary.processes.is_empty() && self.summary.cpu.is_none() { "" } else { "\n" };
-        writeln!(
-            out,
-            "{gap}Saved{elsewhere}. For more: {note}warplight report {path} --all{note:#}"
-        )
+        self.saved.as_ref().map_or(Ok(()), |output| output.write_footer(out, gap))
     }
 }
 

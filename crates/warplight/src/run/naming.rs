@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::process;
 
 use warplight_format::{Rank, host_name};
 
@@ -23,7 +24,18 @@ const JOB_VARIABLES: [&str; 8] = [
 
 /// `template` with `%p`, `%h`, `%q{VARIABLE}` and `%%` filled in.
 pub(super) fn expand(template: &Path) -> Outcome<PathBuf> {
-    fill(template, &[])
+    expand_for(template, process::id())
+}
+
+/// The same, for another process.
+pub(crate) fn expand_for(template: &Path, pid: u32) -> Outcome<PathBuf> {
+    fill(template, pid, &[])
+}
+
+/// The template that gives exactly `path`.
+pub(crate) fn literal(path: &Path) -> PathBuf {
+    let pieces: Vec<_> = path.as_os_str().as_bytes().split(|&byte| byte == b'%').collect();
+    OsString::from_vec(pieces.join(&b"%%"[..])).into()
 }
 
 /// The same for `--json`, where ranks that name one file each get their own.
@@ -39,12 +51,12 @@ pub(super) fn json_file(template: &Path) -> Outcome<PathBuf> {
 
 /// `template` as a shell's pattern for what all the ranks of this job make of it.
 pub(super) fn pattern(template: &Path) -> Outcome<PathBuf> {
-    fill(template, &[VariesBy::Rank, VariesBy::Host])
+    fill(template, process::id(), &[VariesBy::Rank, VariesBy::Host])
 }
 
 /// Whether the ranks on a host each make another name of `template`.
 pub(super) fn is_per_rank(template: &Path) -> bool {
-    fill(template, &[VariesBy::Rank]).ok() != expand(template).ok()
+    fill(template, process::id(), &[VariesBy::Rank]).ok() != expand(template).ok()
 }
 
 #[derive(PartialEq, Eq)]
@@ -68,7 +80,7 @@ impl VariesBy {
 }
 
 /// Placeholders that vary in a `wild` way become `*`.
-fn fill(template: &Path, wild: &[VariesBy]) -> Outcome<PathBuf> {
+fn fill(template: &Path, pid: u32, wild: &[VariesBy]) -> Outcome<PathBuf> {
     let show = |varies, value: OsString| {
         let value = value.into_vec().into_iter().map(|byte| if byte == b'/' { b'_' } else { byte });
         if wild.contains(&varies) { b"*".to_vec() } else { value.collect() }
@@ -82,9 +94,7 @@ fn fill(template: &Path, wild: &[VariesBy]) -> Outcome<PathBuf> {
         filled.extend(&rest[..at]);
         let (value, after) = match &rest[at + 1..] {
             [b'%', after @ ..] => (b"%".to_vec(), after),
-            [b'p', after @ ..] => {
-                (show(VariesBy::Rank, std::process::id().to_string().into()), after)
-            }
+            [b'p', after @ ..] => (show(VariesBy::Rank, pid.to_string().into()), after),
             [b'h', after @ ..] => (show(VariesBy::Host, host_name().into()), after),
             [b'q', b'{', after @ ..] => {
                 let end = after.iter().position(|&byte| byte == b'}');

@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
@@ -11,6 +11,7 @@ use rustix::fs::Access;
 use tempfile::TempPath;
 use warplight_analysis::{Filter, Input, Summary, Trace};
 use warplight_format::{EXTENSION, OpenError, Rank, Recording, create_numbered};
+use warplight_render::{shell_words, text};
 
 use super::naming;
 use crate::cli::Capture;
@@ -18,9 +19,9 @@ use crate::failure::{CANNOT_PROFILE, Failure, Outcome, reason};
 use crate::recordings;
 
 /// A new, empty recording. Unless it is kept, dropping it leaves things as they were.
-pub(super) struct Output {
+pub(crate) struct Output {
     /// Absolute, as the program may change its folder.
-    pub(super) path: PathBuf,
+    pub(crate) path: PathBuf,
     /// As the user would type it.
     pub(super) shown: PathBuf,
     /// Whether it is in the temporary folder, because the current one cannot be written to.
@@ -35,7 +36,7 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub(super) fn create(capture: &Capture, command: &[OsString]) -> Outcome<Self> {
+    pub(crate) fn create(capture: &Capture, command: &[OsString]) -> Outcome<Self> {
         let (path, stem) =
             (capture.output.as_deref().map(naming::expand).transpose()?, naming::stem(command));
         if let Some(rank) = Rank::current().among_others() {
@@ -72,7 +73,7 @@ impl Output {
         Ok(output)
     }
 
-    pub(super) fn keep(&mut self) {
+    pub(crate) fn keep(&mut self) {
         (self.is_kept, self.replaced) = (true, None);
     }
 
@@ -106,6 +107,22 @@ impl Output {
             )?;
         let others = recordings::from_other_hosts(&self.path)?;
         Ok(Trace::new([Input { name, recording }].into_iter().chain(others).collect()))
+    }
+
+    /// Says where it is, after a `gap`.
+    pub(crate) fn write_footer(&self, out: &mut impl Write, gap: &str) -> io::Result<()> {
+        let (path, note) = (shell_words(&[self.shown.to_string_lossy()]), text::NOTE);
+        if !self.is_at(&self.path) {
+            return writeln!(
+                out,
+                "\nNot saved: {path} was deleted or moved while the program ran."
+            );
+        }
+        let elsewhere = if self.is_elsewhere { " (this folder cannot be written to)" } else { "" };
+        writeln!(
+            out,
+            "{gap}Saved{elsewhere}. For more: {note}warplight report {path} --all{note:#}"
+        )
     }
 
     pub(super) fn length(&self) -> u64 {
@@ -232,25 +249,24 @@ pub(super) fn unwritable(path: &Path, error: &io::Error) -> Failure {
 }
 
 /// Fails now, and not after a long run, if `--json` cannot be honoured.
-pub(super) fn check_json(path: &Path, recording: &Output, command: &[OsString]) -> Outcome<()> {
-    let refuse = |reason: String| {
-        Failure::new(
-            CANNOT_PROFILE,
-            format!("--json={} cannot be written: {reason}.", path.display()),
-            "Give --json another file.",
-        )
-    };
+pub(crate) fn check_json(path: &Path, recording: &Output, command: &[OsString]) -> Outcome<()> {
+    let is_ours = recording.is_at(path).then(|| "it is a recording".to_owned());
+    let Some(why) = is_ours.or_else(|| why_unwritable(path, command)) else { return Ok(()) };
+    let message = format!("--json={} cannot be written: {why}.", path.display());
+    Err(Failure::new(CANNOT_PROFILE, message, "Give --json another file."))
+}
+
+/// Why a report on `command` cannot or must not be written to `path`.
+pub(crate) fn why_unwritable(path: &Path, command: &[OsString]) -> Option<String> {
     if path.is_dir() {
-        return Err(refuse("it is a folder".to_owned()));
+        return Some("it is a folder".to_owned());
     }
-    let is_recording =
-        path.is_file() && File::open(path).is_ok_and(|file| Recording::open(file).is_ok());
-    if recording.is_at(path) || is_recording {
-        return Err(refuse("it is a recording".to_owned()));
+    if path.is_file() && File::open(path).is_ok_and(|file| Recording::open(file).is_ok()) {
+        return Some("it is a recording".to_owned());
     }
     if let Some(objection) = objection(path, command) {
-        return Err(refuse(format!("it {objection}")));
+        return Some(format!("it {objection}"));
     }
     let needed = if path.exists() { path } else { folder_of(path) };
-    rustix::fs::access(needed, Access::WRITE_OK).map_err(|error| refuse(reason(&error.into())))
+    rustix::fs::access(needed, Access::WRITE_OK).err().map(|error| reason(&error.into()))
 }

@@ -6,8 +6,10 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
+use std::time::Duration;
 
 use warplight_analysis::{Filter, Problem, Summary};
+use warplight_cuda::find::places;
 use warplight_cuda::{driver, nvtx};
 use warplight_format::{
     Clock, Control, Duty, Events, Exit, Incident, IncidentKind, Inspect, Process, Request, Role,
@@ -25,6 +27,13 @@ use crate::{symbols, terminal};
 
 /// The standard's list of libraries for an OpenACC runtime to load, separated by semicolons.
 const OPENACC_VARIABLE: &str = "ACC_PROFLIB";
+
+/// How often a run is checked for being traced, and how often an overseer is called.
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+const OVERSEE_EVERY: Duration = Duration::from_millis(20);
+
+/// It is given the program's pid, and the run's folder.
+type Overseer<'a> = &'a mut dyn FnMut(u32, Option<&Control>);
 
 pub(crate) struct Session {
     agent: Agent,
@@ -78,6 +87,17 @@ impl Session {
         title: &[OsString],
         pass: Pass,
     ) -> Outcome<ExitStatus> {
+        self.oversee(command, title, pass, None)
+    }
+
+    /// The same, with an `overseer` that is called every few milliseconds.
+    pub(crate) fn oversee(
+        &mut self,
+        command: &[OsString],
+        title: &[OsString],
+        pass: Pass,
+        overseer: Option<Overseer<'_>>,
+    ) -> Outcome<ExitStatus> {
         let mut writer = Writer::new(self.output.path.clone());
         let title: Vec<_> = title.iter().map(|word| word.to_string_lossy()).collect();
         let mut start = Events {
@@ -106,7 +126,7 @@ impl Session {
         launch::adopt_orphans();
         let status = launch::start(&mut program).and_then(|mut running| {
             let samplers = Samplers::start(plan, running.pid(), writer);
-            let status = self.attend(&mut running, pass.follows, length);
+            let status = self.attend(&mut running, pass.follows, length, overseer);
             let writer = samplers.finish();
             Ok((status?, writer))
         });
@@ -145,9 +165,22 @@ impl Session {
         running: &mut Running,
         follows: bool,
         length: Option<u64>,
+        overseer: Option<Overseer<'_>>,
     ) -> Outcome<ExitStatus> {
         self.output.keep();
-        let status = running.wait(|| diagnosis::warn_if_untraced(&self.output))?;
+        let (pid, control) = (running.pid(), self.settings.control.as_ref());
+        let status = match overseer {
+            Some(overseer) => {
+                overseer(pid, control);
+                running.wait_and_watch(OVERSEE_EVERY, || {
+                    overseer(pid, control);
+                    true
+                })
+            }
+            None => {
+                running.wait_and_watch(CHECK_EVERY, || diagnosis::warn_if_untraced(&self.output))
+            }
+        }?;
         // A launcher of daemons has either left them recording, or ended before they started CUDA.
         let members = self.settings.control.iter().flat_map(Control::members);
         let is_launcher =
@@ -236,6 +269,7 @@ pub(super) fn variables(agent: &Path, settings: &Settings) -> Vec<(&'static str,
     injections
         .into_iter()
         .chain([(OPENACC_VARIABLE, libraries)])
+        .chain(std::env::join_paths(places::own_prefixes()).map(|it| (places::PREFIX_VARIABLE, it)))
         .chain(settings.to_environment())
         .collect()
 }

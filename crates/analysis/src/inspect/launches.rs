@@ -1,0 +1,64 @@
+//! An inspection launch by launch, where the report has only each shape's mean.
+
+use warplight_format::{Method, Skip};
+
+use super::Metrics;
+use super::fold::Gathered;
+use crate::catalog::Catalog;
+use crate::trace::{GpuWork, HostEvent, Inspection, Observer, Trace};
+
+/// One launch that was measured, or some that could not be.
+pub struct Measurement<'a> {
+    /// The process.
+    pub pid: u32,
+    /// The id that the process has for the GPU.
+    pub device: u32,
+    /// The kernel's demangled name.
+    pub name: &'a str,
+    /// Its mangled name.
+    pub symbol: &'a str,
+    /// The figures, or why there are none.
+    pub metrics: Result<Metrics, Skip>,
+}
+
+impl Trace {
+    /// Visits each process's measurements in the order of their launches. The figures include those
+    /// `requested` by names that are not ours.
+    pub fn measurements(&self, requested: &[String], visit: impl FnMut(Measurement<'_>)) {
+        self.replay(&mut Measurer { requested, visit });
+    }
+}
+
+struct Measurer<'a, F> {
+    requested: &'a [String],
+    visit: F,
+}
+
+impl<F: FnMut(Measurement<'_>)> Observer for Measurer<'_, F> {
+    const NEEDS_ORIGINS: bool = false;
+
+    fn inspection(&mut self, catalog: &Catalog, event: &Inspection<'_>) {
+        let metrics = match event.row.method {
+            Method::PROBES | Method::COUNTERS => {
+                Ok(Gathered::alone(catalog, event, self.requested))
+            }
+            _ if event.row.skip != Skip::default() => Err(event.row.skip),
+            _ => return,
+        };
+        (self.visit)(Measurement {
+            pid: catalog.processes[event.process].pid,
+            device: event.row.device,
+            name: catalog.name(event.name),
+            symbol: catalog.symbol(event.name),
+            metrics,
+        });
+    }
+
+    fn work(&mut self, _: &Catalog, _: &GpuWork) {}
+
+    fn host(&mut self, _: &Catalog, _: &HostEvent) {}
+
+    fn advance(&mut self, _: &Catalog, _: u64) -> bool {
+        true
+    }
+}

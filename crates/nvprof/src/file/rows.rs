@@ -1,0 +1,406 @@
+//! What each of nvprof's rows becomes in a recording. A column that a file lacks reads as 0.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use rusqlite::Row;
+use rustc_hash::FxHashMap;
+use warplight_format::*;
+
+use super::vocabulary::{Api, DIRECTIVES, DRIVER, RUNTIME, marker, object};
+
+/// A longer name is cut, so that any fits in a segment.
+const LONGEST_TEXT: usize = 1 << 20;
+/// The overhead that is the program's own: the driver compiling its PTX.
+const COMPILING: u32 = 1;
+/// The ids that OpenACC's regions are given start here, above any of NVTX's.
+const FIRST_REGION: u64 = 1 << 32;
+
+pub(super) struct Table {
+    pub(super) name: &'static str,
+    /// The column with each row's time.
+    pub(super) order: Option<&'static str>,
+    pub(super) read: fn(&mut Reader, &Record<'_>),
+}
+
+/// These come before all that has a time.
+pub(super) static DESCRIPTIONS: [Table; 2] = [
+    Table { name: "DEVICE", order: None, read: Reader::device },
+    Table { name: "NAME", order: None, read: Reader::name },
+];
+
+/// Of rows with one time, those of the earlier table here come first.
+pub(super) static TIMELINE: [Table; 15] = [
+    Table { name: "MARKER", order: Some("timestamp"), read: Reader::marker },
+    timed("OPENACC_OTHER", Reader::directive),
+    timed("OPENACC_DATA", Reader::directive),
+    timed("OPENACC_LAUNCH", Reader::directive),
+    timed("DRIVER", |reader, record| reader.call(&DRIVER, record)),
+    timed("RUNTIME", |reader, record| reader.call(&RUNTIME, record)),
+    timed("MEMCPY", Reader::copy),
+    timed("MEMCPY2", Reader::copy),
+    timed("MEMSET", Reader::memset),
+    timed("KERNEL", Reader::kernel),
+    timed("CONCURRENT_KERNEL", Reader::kernel),
+    timed("CDP_KERNEL", Reader::kernel),
+    timed("UNIFIED_MEMORY_COUNTER", Reader::paging),
+    timed("OVERHEAD", Reader::overhead),
+    Table { name: "ENVIRONMENT", order: Some("timestamp"), read: Reader::environment },
+];
+
+const fn timed(name: &'static str, read: fn(&mut Reader, &Record<'_>)) -> Table {
+    Table { name, order: Some("start"), read }
+}
+
+/// A row, by the names of its columns.
+pub(super) struct Record<'a> {
+    pub(super) columns: &'a FxHashMap<String, usize>,
+    pub(super) row: &'a Row<'a>,
+}
+
+impl Record<'_> {
+    pub(super) fn number(&self, column: &str) -> u64 {
+        self.columns
+            .get(column)
+            .and_then(|&index| self.row.get::<_, i64>(index).ok())
+            .unwrap_or_default() as u64
+    }
+
+    /// nvprof saves 32 bits with a sign, whatever they are.
+    fn word(&self, column: &str) -> u32 {
+        self.number(column) as u32
+    }
+
+    fn bytes(&self, column: &str) -> &[u8] {
+        let value = self.columns.get(column).and_then(|&index| self.row.get_ref(index).ok());
+        value.and_then(|value| value.as_blob().ok()).unwrap_or_default()
+    }
+
+    /// The first words of a column that holds a union.
+    fn words<const N: usize>(&self, column: &str) -> [u32; N] {
+        let (words, _) = self.bytes(column).as_chunks();
+        std::array::from_fn(|index| words.get(index).copied().map_or(0, u32::from_le_bytes))
+    }
+}
+
+/// The events of the next segment.
+#[derive(Default)]
+pub(super) struct Reader {
+    pub(super) events: Events,
+    pub(super) pid: u32,
+    /// The latest time so far.
+    pub(super) latest: u64,
+    earliest: u64,
+    command: String,
+    strings: FxHashMap<u64, String>,
+    uuids: FxHashMap<u32, String>,
+    /// Indices in this segment.
+    texts: FxHashMap<u64, StringId>,
+    shapes: FxHashMap<Shape, u32>,
+    functions: FxHashMap<&'static str, u32>,
+    /// The end and the id of each open region of OpenACC's.
+    regions: BinaryHeap<Reverse<(u64, u64)>>,
+    last_region: u64,
+    passed_over: BTreeMap<&'static str, u64>,
+}
+
+impl Reader {
+    pub(super) fn new(mut strings: FxHashMap<u64, String>) -> Self {
+        for text in strings.values_mut().filter(|text| text.len() > LONGEST_TEXT) {
+            *text = text.chars().take(LONGEST_TEXT / 4).collect();
+        }
+        Self { strings, last_region: FIRST_REGION, ..Self::default() }
+    }
+
+    /// Counts records that are left out.
+    pub(super) fn pass_over(&mut self, what: &'static str, count: u64) {
+        if count > 0 {
+            *self.passed_over.entry(what).or_default() += count;
+        }
+    }
+
+    /// Comes before each row, with its time.
+    pub(super) fn reach(&mut self, time: u64) {
+        if self.earliest == 0 {
+            self.earliest = possible(time);
+        }
+        while let Some(&Reverse((end, id))) = self.regions.peek().filter(|next| next.0.0 <= time) {
+            self.regions.pop();
+            let nothing = self.events.strings.intern("");
+            self.events.annotations.push(Annotation {
+                time: end,
+                action: Action::END,
+                domain: nothing,
+                text: nothing,
+                id,
+                ..Annotation::default()
+            });
+        }
+    }
+
+    pub(super) fn introduce(&mut self) {
+        let command = self.command.split(' ').collect::<Vec<_>>().join("\0");
+        self.events.processes.push(Process {
+            role: Role::TARGET,
+            time: self.earliest,
+            command,
+            ..Process::default()
+        });
+    }
+
+    pub(super) fn finish(&mut self) {
+        self.reach(u64::MAX);
+        let incident = |(&what, &number): (&&str, &u64)| Incident {
+            kind: IncidentKind::NOT_IMPORTED,
+            number,
+            detail: what.to_owned(),
+        };
+        self.events.incidents.extend(self.passed_over.iter().map(incident));
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.events.clear();
+        self.texts.clear();
+        self.shapes.clear();
+        self.functions.clear();
+    }
+
+    fn string(&self, record: &Record<'_>, column: &str) -> &str {
+        self.strings.get(&record.number(column)).map_or("", String::as_str)
+    }
+
+    fn text(&mut self, record: &Record<'_>, column: &str) -> StringId {
+        let intern =
+            |id: &u64| self.events.strings.intern(self.strings.get(id).map_or("", String::as_str));
+        *self.texts.entry(record.number(column)).or_insert_with_key(intern)
+    }
+
+    fn time(&mut self, record: &Record<'_>, column: &str) -> u64 {
+        let time = possible(record.number(column));
+        self.latest = self.latest.max(time);
+        time
+    }
+
+    fn span(&mut self, record: &Record<'_>) -> Span {
+        Span { start: self.time(record, "start"), end: self.time(record, "end") }
+    }
+
+    fn work(&mut self, record: &Record<'_>) -> Work {
+        Work {
+            // nvprof takes GPU work of no length to have failed.
+            span: Some(self.span(record)).filter(|it| it.start < it.end).unwrap_or_default(),
+            correlation: record.word("correlationId").into(),
+            device: record.word("deviceId"),
+            context: record.word("contextId"),
+            stream: record.word("streamId"),
+            graph: record.word("graphId"),
+            node: record.word("graphNodeId"),
+            progress: Progress::ENDED,
+        }
+    }
+
+    fn device(&mut self, record: &Record<'_>) {
+        let id = record.word("id");
+        let uuid: String =
+            record.bytes("uuid").iter().take(16).map(|byte| format!("{byte:02x}")).collect();
+        // Without one, GPUs would be taken for the same.
+        let uuid = if uuid.trim_matches('0').is_empty() { format!("{id:032x}") } else { uuid };
+        self.uuids.insert(id, uuid.clone());
+        self.events.devices.push(Device {
+            id,
+            name: self.string(record, "name").to_owned(),
+            uuid,
+            capability: ["computeCapabilityMajor", "computeCapabilityMinor"]
+                .map(|it| record.word(it)),
+            multiprocessors: record.word("numMultiprocessors"),
+            memory: record.number("globalMemorySize"),
+            bandwidth: record.number("globalMemoryBandwidth").saturating_mul(1000),
+        });
+    }
+
+    fn name(&mut self, record: &Record<'_>) {
+        let (name, [first, second, third]) =
+            (self.string(record, "name").to_owned(), record.words("objectId"));
+        let (object, id) = match record.word("objectKind") {
+            object::PROCESS => return (self.pid, self.command) = (first, name),
+            object::THREAD => (Object::THREAD, second),
+            object::DEVICE => (Object::DEVICE, first),
+            object::CONTEXT => (Object::CONTEXT, second),
+            object::STREAM => (Object::STREAM, third),
+            _ => return,
+        };
+        self.events.names.push(Name { object, id, name });
+    }
+
+    fn marker(&mut self, record: &Record<'_>) {
+        let actions = [
+            (marker::INSTANT, Action::MARK),
+            (marker::START, Action::START),
+            (marker::END, Action::END),
+        ];
+        let Some((_, action)) =
+            actions.into_iter().find(|(flag, _)| record.word("flags") & flag != 0)
+        else {
+            return;
+        };
+        let [_, thread] = record.words("objectId");
+        let annotation = Annotation {
+            time: self.time(record, "timestamp"),
+            action,
+            thread,
+            domain: self.text(record, "domain"),
+            text: self.text(record, "name"),
+            id: record.word("id").into(),
+            place: 0,
+        };
+        self.events.annotations.push(annotation);
+    }
+
+    fn directive(&mut self, record: &Record<'_>) {
+        let span = self.span(record);
+        let kind = DIRECTIVES.get(record.word("eventKind").wrapping_sub(1) as usize);
+        let Some(kind) = kind.filter(|_| span.is_timed()) else {
+            return self.pass_over("OpenACC events with no time or no known kind", 1);
+        };
+        let subject = ["kernelName", "varName"].map(|column| self.string(record, column)).concat();
+        let text =
+            if subject.is_empty() { (*kind).to_owned() } else { format!("{kind} ({subject})") };
+        let (file, function) = (self.text(record, "srcFile"), self.text(record, "funcName"));
+        let position = record.word("lineNo").into();
+        self.events.frames.push(Frame {
+            caller: 0,
+            kind: FrameKind::SOURCE,
+            file,
+            function,
+            position,
+        });
+        self.last_region += 1;
+        self.regions.push(Reverse((span.end, self.last_region)));
+        self.events.annotations.push(Annotation {
+            time: span.start,
+            action: Action::START,
+            thread: record.word("cuThreadId"),
+            domain: self.events.strings.intern(OPENACC),
+            text: self.events.strings.intern(&text),
+            id: self.last_region,
+            place: self.events.frames.len() as StackRef,
+        });
+    }
+
+    fn call(&mut self, api: &Api, record: &Record<'_>) {
+        let Some(name) = api.name(record.word("cbid")) else {
+            return self.pass_over("calls of unknown functions", 1);
+        };
+        let function = *self.functions.entry(name).or_insert_with(|| {
+            self.events
+                .functions
+                .push(Function { name: name.to_owned(), class: CallClass::of(name) });
+            self.events.functions.len() as u32 - 1
+        });
+        if self.pid == 0 {
+            self.pid = record.word("processId");
+        }
+        let span = self.span(record);
+        self.events.calls.push(Call {
+            span,
+            correlation: record.word("correlationId").into(),
+            function,
+            thread: record.word("threadId"),
+            result: record.word("returnValue"),
+        });
+    }
+
+    fn copy(&mut self, record: &Record<'_>) {
+        let work = self.work(record);
+        self.events.transfers.push(Transfer {
+            work,
+            kind: CopyKind(record.word("copyKind") as u8),
+            from: MemoryKind(record.word("srcKind") as u8),
+            to: MemoryKind(record.word("dstKind") as u8),
+            bytes: record.number("bytes"),
+            peers: ["srcDeviceId", "srcContextId", "dstDeviceId", "dstContextId"]
+                .map(|it| record.word(it)),
+        });
+    }
+
+    fn memset(&mut self, record: &Record<'_>) {
+        let work = self.work(record);
+        self.events.transfers.push(Transfer {
+            work,
+            kind: CopyKind::MEMSET,
+            to: MemoryKind(record.word("memoryKind") as u8),
+            bytes: record.number("bytes"),
+            ..Transfer::default()
+        });
+    }
+
+    fn kernel(&mut self, record: &Record<'_>) {
+        let shape = Shape {
+            name: self.text(record, "name"),
+            grid: ["gridX", "gridY", "gridZ"].map(|it| record.word(it)),
+            block: ["blockX", "blockY", "blockZ"].map(|it| record.word(it)),
+            cluster: ["clusterX", "clusterY", "clusterZ"].map(|it| record.word(it)),
+            registers: record.word("registersPerThread"),
+            static_shared: record.word("staticSharedMemory"),
+            dynamic_shared: record.word("dynamicSharedMemory"),
+            local: record.word("localMemoryPerThread"),
+        };
+        let shape = *self.shapes.entry(shape).or_insert_with(|| {
+            self.events.shapes.push(shape);
+            self.events.shapes.len() as u32 - 1
+        });
+        let work = self.work(record);
+        self.events.kernels.push(Kernel { work, shape });
+    }
+
+    fn paging(&mut self, record: &Record<'_>) {
+        let (kind, value) = (PagingKind(record.word("counterKind") as u8), record.number("value"));
+        let (bytes, fault) = match kind {
+            PagingKind::HTOD | PagingKind::DTOH | PagingKind::DTOD => (value, 0),
+            PagingKind::CPU_FAULT | PagingKind::GPU_FAULT => (0, value),
+            _ => {
+                return self
+                    .pass_over("thrashes, throttles and remote mappings of unified memory", 1);
+            }
+        };
+        let Span { start, end } = self.span(record);
+        self.events.pagings.push(Paging {
+            span: Span { start, end: end.max(start) },
+            kind,
+            address: record.number("address"),
+            bytes,
+            fault,
+            devices: ["srcId", "dstId"].map(|it| record.word(it)),
+        });
+    }
+
+    fn overhead(&mut self, record: &Record<'_>) {
+        if record.word("overheadKind") != COMPILING {
+            let span = self.span(record);
+            self.events.overheads.push(Overhead { span });
+        }
+    }
+
+    fn environment(&mut self, record: &Record<'_>) {
+        let ([first, second], time) = (record.words("data"), self.time(record, "timestamp"));
+        let values: &[_] = match record.word("environmentKind") {
+            1 => &[(Gauge::SM_CLOCK, first), (Gauge::MEMORY_CLOCK, second)],
+            2 => &[(Gauge::TEMPERATURE, first)],
+            3 => &[(Gauge::POWER, first.saturating_add(500) / 1000)],
+            _ => &[],
+        };
+        let Some(uuid) = self.uuids.get(&record.word("deviceId")) else { return };
+        let gpu = self.events.strings.intern(uuid);
+        self.events.readings.extend(values.iter().map(|&(gauge, value)| Reading {
+            time,
+            gpu,
+            gauge,
+            value,
+        }));
+    }
+}
+
+/// `time`, or 0 if it was saved as a negative number.
+fn possible(time: u64) -> u64 {
+    if time.cast_signed() < 0 { 0 } else { time }
+}

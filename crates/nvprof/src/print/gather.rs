@@ -1,0 +1,250 @@
+//! One pass over a trace, for all that nvprof's tables need of each process.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+
+use rustc_hash::FxHashMap;
+use warplight_analysis::{Detail, Event, Filter, Gauge, Interval, Owner, PagingKind, Scope, Trace};
+use warplight_format::Object;
+
+use super::trace::Listing;
+use super::{Report, names};
+use crate::Traced;
+
+/// Some numbers, of which there is at least one.
+#[derive(Clone, Copy)]
+pub(super) struct Tally {
+    pub(super) count: u64,
+    pub(super) total: u64,
+    pub(super) least: u64,
+    pub(super) most: u64,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self { count: 0, total: 0, least: u64::MAX, most: 0 }
+    }
+}
+
+impl Tally {
+    pub(super) fn add(&mut self, value: u64) {
+        self.merge(Self { count: 1, total: value, least: value, most: value });
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.count += other.count;
+        self.total = self.total.saturating_add(other.total);
+        (self.least, self.most) = (self.least.min(other.least), self.most.max(other.most));
+    }
+
+    pub(super) fn mean(self) -> u64 {
+        self.total / self.count
+    }
+}
+
+/// Times by name. A kernel goes by its symbol.
+#[derive(Default)]
+pub(super) struct Totals(pub(super) FxHashMap<String, Tally>);
+
+impl Totals {
+    fn add(&mut self, name: &str, time: u64) {
+        match self.0.get_mut(name) {
+            Some(tally) => tally.add(time),
+            None => self.0.entry(name.to_owned()).or_default().add(time),
+        }
+    }
+}
+
+/// In the order of printing, where the default domain comes last.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct RangeId {
+    pub(super) thread: u32,
+    is_default: bool,
+    pub(super) domain: String,
+    pub(super) name: String,
+}
+
+#[derive(Default)]
+pub(super) struct Range {
+    pub(super) own: Totals,
+    pub(super) work: Totals,
+    pub(super) calls: Totals,
+}
+
+/// What a device's unified memory did, in the order of printing.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Movement {
+    FromHost,
+    ToHost,
+    Faults,
+    ToPeer,
+    FromPeer,
+}
+
+/// One process's part of a trace.
+#[derive(Default)]
+pub struct Process {
+    /// Its pid.
+    pub pid: u32,
+    /// Its arguments.
+    pub command: Vec<String>,
+    pub(super) report: Report,
+    pub(super) names: FxHashMap<(Object, u32), String>,
+    /// The name and the UUID of each.
+    pub(super) devices: BTreeMap<u32, (String, String)>,
+    pub(super) work: BTreeMap<u32, Totals>,
+    pub(super) calls: Totals,
+    pub(super) directives: Totals,
+    pub(super) ranges: BTreeMap<RangeId, Range>,
+    pub(super) has_marks: bool,
+    /// The sizes and the total time of each.
+    pub(super) paging: BTreeMap<(u32, Movement), (Tally, u64)>,
+    pub(super) cpu_faults: u64,
+    pub(super) gauges: BTreeMap<(u32, Gauge), Tally>,
+    pub(super) listing: Listing,
+    pub(super) untimed: u64,
+    has_cuda: bool,
+    /// By thread, the regions that have closed inside one that is still open.
+    inner_regions: FxHashMap<u32, Vec<Interval>>,
+}
+
+/// The processes of the trace, with what `report` needs of each.
+pub fn gather(trace: &Trace, traced: Traced, report: Report) -> Vec<Process> {
+    let mut processes = BTreeMap::<usize, Process>::new();
+    let mut gauges = FxHashMap::<String, BTreeMap<Gauge, Tally>>::default();
+    let Ok(()) = trace.events::<Infallible>(&Filter::default(), |event| {
+        if let Event::Reading { uuid, gauge, value, .. } = event {
+            gauges.entry(uuid.to_owned()).or_default().entry(gauge).or_default().add(value.into());
+        }
+        if let Some(owner) = event.owner().filter(|_| traced.admits(&event)) {
+            processes.entry(owner.id).or_insert_with(|| Process::empty(report)).add(&event);
+        }
+        Ok(())
+    });
+    let finish = |mut process: Process| {
+        for (&id, (_, uuid)) in &process.devices {
+            process.gauges.extend(
+                gauges.get(uuid).into_iter().flatten().map(|(&gauge, &tally)| ((id, gauge), tally)),
+            );
+        }
+        process.listing.sort();
+        process
+    };
+    processes.into_values().filter(|it| it.has_cuda).map(finish).collect()
+}
+
+impl Process {
+    /// One that did nothing.
+    pub fn empty(report: Report) -> Self {
+        Self { report, ..Self::default() }
+    }
+
+    /// What nvprof calls a GPU.
+    pub(super) fn device(&self, id: u32) -> String {
+        let name =
+            self.names.get(&(Object::DEVICE, id)).or(self.devices.get(&id).map(|(name, _)| name));
+        name.filter(|name| !name.is_empty())
+            .map_or_else(|| id.to_string(), |name| format!("{name} ({id})"))
+    }
+
+    fn add(&mut self, event: &Event<'_>) {
+        self.has_cuda |= !matches!(event, Event::Process(_));
+        match *event {
+            Event::Process(owner) => self.describe(owner),
+            Event::Work { ref launch, .. } if launch.time.is_none() => self.untimed += 1,
+            Event::Call { time: None, .. } => self.untimed += 1,
+            _ if self.report.is_trace => self.listing.add(event, self.report),
+            _ => self.total(event),
+        }
+    }
+
+    fn describe(&mut self, owner: Owner<'_>) {
+        (self.pid, self.command) = (owner.process.pid, owner.process.command.clone());
+        self.names = owner.names().map(|(object, name)| (object, name.to_owned())).collect();
+        let describe = |it: &warplight_format::Device| (it.name.clone(), it.uuid.clone());
+        self.devices = owner
+            .devices()
+            .map(|(id, device)| (id, device.map(describe).unwrap_or_default()))
+            .collect();
+        self.has_cuda |= owner.process.tracer.is_some() || !self.devices.is_empty();
+    }
+
+    fn total(&mut self, event: &Event<'_>) {
+        match *event {
+            Event::Work { ref launch, scope, .. } => {
+                let time = launch.time.map_or(0, Interval::duration);
+                let name = match launch.detail {
+                    Detail::Kernel(_) => launch.symbol,
+                    Detail::Transfer { kind, .. } => &names::transfer(kind),
+                };
+                self.work.entry(launch.device).or_default().add(name, time);
+                self.under(launch.thread.unwrap_or_default(), scope, |range| {
+                    range.work.add(name, time)
+                });
+            }
+            Event::Call { thread, name, time: Some(time), result, submits, scope, .. } => {
+                let name = name.trim_start_matches('_');
+                self.calls.add(name, time.duration());
+                // A range lists only the calls that gave the GPU work.
+                if submits
+                    && result == 0
+                    && !name.contains("Prefetch")
+                    && !name.contains("HostFunc")
+                {
+                    self.under(thread, scope, |range| range.calls.add(name, time.duration()));
+                }
+            }
+            Event::Range { thread, time, directive: Some((kind, frame)), .. } => {
+                let inner = self.time_inside(thread, time);
+                let inner = if self.report.is_inclusive { 0 } else { inner };
+                self.directives
+                    .add(&names::directive(kind, frame), time.duration().saturating_sub(inner));
+            }
+            Event::Range { is_mark: true, .. } => self.has_marks = true,
+            Event::Range { thread, ref label, time, .. } => {
+                self.range(thread, &label.domain, &label.name)
+                    .own
+                    .add(&label.name, time.duration());
+            }
+            Event::Paging { kind, time, bytes, devices: [from, to], .. } => {
+                let sides: &[_] = match kind {
+                    PagingKind::HTOD => &[(to, Movement::FromHost)],
+                    PagingKind::DTOH => &[(from, Movement::ToHost)],
+                    PagingKind::GPU_FAULT => &[(from, Movement::Faults)],
+                    PagingKind::DTOD => &[(from, Movement::ToPeer), (to, Movement::FromPeer)],
+                    _ => return self.cpu_faults += u64::from(kind == PagingKind::CPU_FAULT),
+                };
+                for &side in sides {
+                    let (sizes, total) = self.paging.entry(side).or_default();
+                    sizes.add(bytes);
+                    *total = total.saturating_add(time.duration());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn range(&mut self, thread: u32, domain: &str, name: &str) -> &mut Range {
+        let id = RangeId {
+            thread,
+            is_default: domain.is_empty(),
+            domain: domain.to_owned(),
+            name: name.to_owned(),
+        };
+        self.ranges.entry(id).or_default()
+    }
+
+    fn under(&mut self, thread: u32, scope: Scope<'_>, mut add: impl FnMut(&mut Range)) {
+        let ranges = scope.ranges().filter(|&(domain, _)| domain != warplight_format::OPENACC);
+        ranges.for_each(|(domain, name)| add(self.range(thread, domain, name)));
+    }
+
+    /// The time of the regions just inside one that has closed.
+    fn time_inside(&mut self, thread: u32, region: Interval) -> u64 {
+        let closed = self.inner_regions.entry(thread).or_default();
+        let first = closed.partition_point(|earlier| earlier.start < region.start);
+        let inside = closed.drain(first..).map(Interval::duration).fold(0, u64::saturating_add);
+        closed.push(region);
+        inside
+    }
+}

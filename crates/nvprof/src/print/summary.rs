@@ -1,0 +1,163 @@
+//! Totals by kernel, call and region, for the whole process and for each NVTX range.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use warplight_format::Object;
+
+use super::gather::{Process, Tally, Totals};
+use super::table::{self, Cell, Holds, NAME, column, times};
+use super::{Style, machine};
+
+const UNNAMED: &str = "<unnamed>";
+const NO_KERNELS: &str = "No kernels were profiled";
+const NO_CALLS: &str = "No API activities were profiled";
+
+pub(super) fn write(out: &mut dyn Write, style: &Style, process: &Process) -> io::Result<()> {
+    let report = process.report;
+    if report.is_per_gpu {
+        for &device in process.devices.keys() {
+            writeln!(out)?;
+            style.say(out, &format!("Device \"{}\"", process.device(device)))?;
+            let work = Section::work(style, process.work.get(&device));
+            write_sections(out, style, &[Some(work), None, None], "")?;
+            machine::paging(out, style, process, Some(device))?;
+        }
+        return machine::gauges(out, style, process);
+    }
+
+    let work = report.gpu.then(|| Section::work(style, process.work.values()));
+    let calls = report.api.then(|| Section::new("API calls", &process.calls));
+    let kind = if report.is_inclusive { "OpenACC (incl)" } else { "OpenACC (excl)" };
+    let regions = report.openacc.then(|| Section::new(kind, &process.directives));
+    write_sections(out, style, &[work, calls, regions], "")?;
+    if !report.gpu && !report.api {
+        let is_empty = process.directives.0.is_empty();
+        return if is_empty {
+            writeln!(out, "No OpenACC activities were profiled.")
+        } else {
+            Ok(())
+        };
+    }
+    if report.gpu {
+        machine::paging(out, style, process, None)?;
+    }
+    write_ranges(out, style, process)?;
+    machine::gauges(out, style, process)
+}
+
+fn write_ranges(out: &mut dyn Write, style: &Style, process: &Process) -> io::Result<()> {
+    if process.ranges.is_empty() && !process.has_marks {
+        return Ok(());
+    }
+    writeln!(out)?;
+    style.say(out, "NVTX result:")?;
+    let mut last = None;
+    for (id, range) in &process.ranges {
+        let before = last.replace((id.thread, &id.domain));
+        if before.is_none_or(|(thread, _)| thread != id.thread) {
+            let name =
+                process.names.get(&(Object::THREAD, id.thread)).map_or(UNNAMED, String::as_str);
+            style.say(out, &format!("  Thread \"{name}\" (id = {})", id.thread))?;
+        }
+        if before != last {
+            style.say(out, &format!("    Domain \"{}\"", domain(&id.domain)))?;
+        }
+        style.say(out, &format!("      Range \"{}\"", id.name))?;
+        let sections = [
+            process.report.gpu.then(|| Section::work(style, [&range.work])),
+            process.report.api.then(|| Section::new("API calls", &range.calls)),
+            Some(Section::new("Range:", &range.own)),
+        ];
+        write_sections(out, style, &sections, " in this range")?;
+        writeln!(out)?;
+    }
+    Ok(())
+}
+
+pub(super) fn domain(name: &str) -> &str {
+    if name.is_empty() { UNNAMED } else { name }
+}
+
+/// Rows whose percentages add up to 100, with the most time first.
+struct Section {
+    kind: &'static str,
+    rows: Vec<(String, Tally)>,
+}
+
+impl Section {
+    fn new(kind: &'static str, totals: &Totals) -> Self {
+        Self::sorted(kind, totals.0.iter().map(|(name, &tally)| (name.clone(), tally)).collect())
+    }
+
+    fn work<'a>(style: &Style, devices: impl IntoIterator<Item = &'a Totals>) -> Self {
+        let mut all = Totals::default();
+        for (symbol, &tally) in devices.into_iter().flat_map(|totals| &totals.0) {
+            all.0.entry(style.kernel(symbol)).or_default().merge(tally);
+        }
+        Self::sorted("GPU activities", all.0.into_iter().collect())
+    }
+
+    fn sorted(kind: &'static str, mut rows: Vec<(String, Tally)>) -> Self {
+        rows.sort_by(|a, b| (Reverse(a.1.total), &a.0).cmp(&(Reverse(b.1.total), &b.0)));
+        Self { kind, rows }
+    }
+
+    fn cells(&self, is_csv: bool) -> impl Iterator<Item = Vec<Cell<'_>>> {
+        let whole: f64 = self.rows.iter().map(|(_, tally)| tally.total as f64).sum();
+        self.rows.iter().enumerate().map(move |(index, (name, tally))| {
+            let kind = match index {
+                _ if is_csv => self.kind.to_owned(),
+                0 => format!("{}:", self.kind.trim_end_matches(':')),
+                _ => String::new(),
+            };
+            vec![
+                Cell::text(kind),
+                Cell::Percent(100.0 * tally.total as f64 / whole.max(1.0)),
+                Cell::time(tally.total),
+                Cell::count(tally.count),
+                Cell::time(tally.mean()),
+                Cell::time(tally.least),
+                Cell::time(tally.most),
+                Cell::text(name),
+            ]
+        })
+    }
+}
+
+/// The `other` section is OpenACC's, which comes last, or that of the range that is the `scope`, which comes first.
+fn write_sections(
+    out: &mut dyn Write,
+    style: &Style,
+    [work, calls, other]: &[Option<Section>; 3],
+    scope: &str,
+) -> io::Result<()> {
+    let is_empty =
+        |section: &Option<Section>| section.as_ref().is_some_and(|it| it.rows.is_empty());
+    let is_range = !scope.is_empty();
+    let sections = if is_range { [other, work, calls] } else { [work, calls, other] };
+    let rows = || sections.into_iter().flatten().flat_map(|section| section.cells(style.is_csv));
+    if is_empty(work) && !is_range {
+        writeln!(out, "{NO_KERNELS}.")?;
+    }
+    if let Some(main) = [work, calls, other].into_iter().flatten().find(|it| !it.rows.is_empty()) {
+        let columns = [
+            column("Type", 16, Holds::Text),
+            column("Time(%)", 7, Holds::Percent),
+            times("Time"),
+            column("Calls", 8, Holds::Text),
+            times("Avg"),
+            times("Min"),
+            times("Max"),
+            NAME,
+        ];
+        table::write_with_units_of(main.cells(style.is_csv), out, style, &columns, rows)?;
+    }
+    if is_empty(work) && is_range {
+        writeln!(out, "{NO_KERNELS}{scope}.")?;
+    }
+    if is_empty(calls) {
+        writeln!(out, "{NO_CALLS}{scope}.")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! Where nvprof's lines go: a stream, or a file that may be each process's own.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use crate::cli::Nvprof;
+use crate::failure::{CANNOT_PROFILE, Failure, Outcome, reason};
+use crate::run::{self, naming};
+
+pub(super) struct Log<'a> {
+    /// `None` if nothing is to be printed.
+    template: Option<&'a Path>,
+    /// The files that have been emptied.
+    begun: BTreeSet<PathBuf>,
+}
+
+impl<'a> Log<'a> {
+    pub(super) fn open(arguments: &'a Nvprof) -> Outcome<Self> {
+        let template = Some(&*arguments.log_file).filter(|_| !arguments.quiet);
+        if let Some(template) =
+            template.filter(|it| ![Path::new("%1"), Path::new("%2")].contains(it))
+        {
+            let path = naming::expand_for(template, 0)?;
+            let words = arguments
+                .command
+                .iter()
+                .cloned()
+                .chain(arguments.import_profile.iter().map(Into::into));
+            let is_the_profile = (arguments.export_profile.as_deref() == Some(template))
+                .then(|| "it is the file of -o".to_owned());
+            if let Some(why) =
+                is_the_profile.or_else(|| run::why_unwritable(&path, &words.collect::<Vec<_>>()))
+            {
+                return Err(unwritable(&path, &why));
+            }
+        }
+        Ok(Self { template, begun: BTreeSet::new() })
+    }
+
+    /// Has `write` print to the log of the process with this pid.
+    pub(super) fn write(
+        &mut self,
+        pid: u32,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Outcome<()> {
+        let Some(template) = self.template else { return Ok(()) };
+        let (path, out): (_, io::Result<Box<dyn Write>>) = match template.to_str() {
+            Some("%1") => ("stdout".into(), Ok(Box::new(io::stdout()))),
+            Some("%2") => ("stderr".into(), Ok(Box::new(io::stderr()))),
+            _ => {
+                let path = naming::expand_for(template, pid)?;
+                let is_new = self.begun.insert(path.clone());
+                let file = if is_new {
+                    File::create(&path)
+                } else {
+                    File::options().append(true).open(&path)
+                };
+                (path, file.map(|file| Box::new(file) as _))
+            }
+        };
+        let written =
+            out.map(BufWriter::new).and_then(|mut out| write(&mut out).and_then(|()| out.flush()));
+        match written {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(unwritable(&path, &reason(&error)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn unwritable(path: &Path, why: &str) -> Failure {
+    Failure::new(
+        CANNOT_PROFILE,
+        format!("The log cannot be written to {}: {why}.", path.display()),
+        "Give --log-file another.",
+    )
+}

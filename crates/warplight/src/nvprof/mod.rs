@@ -1,0 +1,151 @@
+//! `warplight nvprof` and `warplight pgprof`: a run or a saved profile, printed as nvprof would.
+
+mod log;
+mod options;
+mod overseer;
+mod results;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use warplight_analysis::{Filter, Severity, Trace};
+use warplight_format::{Method, Schedule, Trigger};
+use warplight_nvprof::metrics::{self, Known, Request};
+use warplight_nvprof::print::{self, NO_PROCESS, Process};
+use warplight_render::shell_words;
+
+use crate::cli::{Api, Capture, Nvprof, Switch};
+use crate::failure::{BAD_INPUT, CANNOT_PROFILE, Failure, Outcome, reason};
+use crate::run::{self, Pass, Session};
+use crate::{export, inspect, launch, recordings, terminal};
+use log::Log;
+use overseer::Overseer;
+use results::{Ran, tell};
+
+pub(crate) fn command(arguments: &Nvprof) -> Outcome {
+    let outcome = match (&arguments.import_profile, &arguments.command[..]) {
+        _ if arguments.query_metrics => query_metrics(),
+        (Some(path), _) => import(arguments, path),
+        (None, []) => Err(Failure::new(
+            BAD_INPUT,
+            "no application specified.",
+            "Name a program, or a profile with -i.",
+        )),
+        (None, command) => profile(arguments, command),
+    };
+    Ok(outcome.unwrap_or_else(|failure| failure.report_with(NO_PROCESS)))
+}
+
+fn query_metrics() -> Outcome {
+    terminal::to_stdout(false, |out| {
+        writeln!(out, "Available Metrics:\n{:>40}   Description", "Name")?;
+        Known::all().try_for_each(|known| {
+            let note = if known.can_be_probed() { " (also where counters are locked)" } else { "" };
+            writeln!(out, "{:>40}:  {}{note}", known.name, known.description)
+        })
+    })
+}
+
+fn import(arguments: &Nvprof, path: &Path) -> Outcome {
+    let (report, mut log) =
+        (arguments.report(BAD_INPUT)?.unwrap_or_default(), Log::open(arguments)?);
+    let trace = Trace::new(recordings::open_all(&[path.to_owned()])?);
+    let mut processes = print::gather(&trace, arguments.traced(), report);
+    let has_several = processes.len() > 1;
+    if processes.is_empty() {
+        processes.push(Process::empty(report));
+    }
+    // nvprof does not judge the program, so only what is wrong with the file is said.
+    let mut problems = trace.summarise(&Filter::default()).problems;
+    problems
+        .retain(|problem| problem.severity == Severity::Warning || problem.id == "not-imported");
+    log.write(processes[0].pid, |out| tell(out, &arguments.warnings, &problems))?;
+    for process in &processes {
+        let style = arguments.style(process.pid, has_several)?;
+        log.write(process.pid, |out| {
+            process.warn(out, &style)?;
+            style.say(out, "Profiling result:")?;
+            process.print(out, &style)
+        })?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn profile(arguments: &Nvprof, command: &[OsString]) -> Outcome {
+    // All that can be refused is, before the program runs.
+    let (report, mut warnings) = (arguments.report(CANNOT_PROFILE)?, arguments.warnings.clone());
+    let requests = arguments.requests(&mut warnings)?;
+    arguments.style(0, true)?;
+    arguments.title(0)?;
+    let (output, may_replace) = (arguments.export_profile.as_deref(), arguments.force_overwrite);
+    output.map(|path| export::check_nvprof(path, may_replace, command)).transpose()?;
+    let mut log = Log::open(arguments)?;
+    run::stand_aside_if_needed(command)?;
+
+    let folder =
+        tempfile::Builder::new().prefix("warplight-nvprof-").tempdir().map_err(|error| {
+            let message = format!("The temporary folder cannot be written to: {}.", reason(&error));
+            Failure::new(CANNOT_PROFILE, message, "Set TMPDIR to another.")
+        })?;
+    let traced = arguments.traced();
+    let api = if traced.runtime || traced.driver { Api::All } else { Api::Main };
+    let mut session =
+        Session::open(&Capture::to(&folder.path().join("run.warp"), api), None, command)?;
+    let mut overseer = Overseer::new(arguments, &mut log);
+    let status = session.oversee(
+        command,
+        command,
+        pass(arguments, &requests)?,
+        Some(&mut |pid, run| overseer.look(pid, run)),
+    )?;
+    let Overseer { application, announced, has_timed_out, .. } = overseer;
+    let mut profile = session.finish(status, command, &Filter::default(), requests.is_empty())?;
+    if has_timed_out {
+        profile.summary.know_to_be_live(&announced);
+    }
+
+    profile.summary.problems.retain(|problem| problem.severity != Severity::Note);
+    let ran = Ran { arguments, profile, report, requests, application, announced };
+    if let Err(failure) = ran.print(&mut log, warnings) {
+        let kept = shell_words(&[folder.keep().to_string_lossy()]);
+        return Err(
+            failure.and(&format!("The run is kept: `warplight nvprof -i {kept}` prints it."))
+        );
+    }
+    drop(folder);
+    if has_timed_out {
+        return Ok(ExitCode::SUCCESS);
+    }
+    log.write(application, |out| results::ending(out, status))?;
+    Ok(launch::exit_as(status))
+}
+
+fn pass(arguments: &Nvprof, requests: &[Request<'_>]) -> Outcome<Pass> {
+    let trigger = (arguments.profile_from_start == Switch::Off && requests.is_empty())
+        .then_some(Trigger::Cuda);
+    let mut pass = Pass::default();
+    if !requests.is_empty() {
+        let source = inspect::Source::choose(None)?;
+        if source.method == Method::LAUNCH {
+            return Err(Failure::new(
+                CANNOT_PROFILE,
+                "No metric can be measured on this machine.",
+                "`warplight doctor` says why.",
+            ));
+        }
+        let (kernel, count) = options::launches(requests);
+        pass = source.pass(
+            &metrics::ingredients(requests),
+            warplight_format::Inspect { kernel, count: Some(count), ..Default::default() },
+        );
+    }
+    Ok(Pass {
+        schedule: Schedule { trigger, ..Schedule::default() },
+        cpu_rate: (arguments.cpu_profiling == Some(Switch::On))
+            .then_some(arguments.cpu_profiling_frequency),
+        reads_gpus: arguments.system_profiling == Switch::On,
+        ..pass
+    })
+}

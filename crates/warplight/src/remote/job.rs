@@ -1,0 +1,153 @@
+//! `warplight __remote`: the steps of a job, on the machine that does it.
+//!
+//! The two machines may have different releases, so the steps and the files' names must stay.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, BufWriter};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{self, Command, ExitCode};
+use std::thread;
+use std::time::Duration;
+
+use warplight_format::{Control, other_hosts_folder, private_folder};
+
+use super::parcel::Parcel;
+use super::{FOLDER, JSON, OUTPUT, PROGRAM, SAVE, STATUS, TIMES, WORDS};
+use crate::cli::Step;
+use crate::failure::{CANNOT_PROFILE, Failure, Outcome, reason};
+use crate::launch;
+use crate::run::naming;
+
+/// The answer to [`Step::Close`] once the job is gone.
+pub(super) const CLOSED: &str = "closed";
+/// A link to the pid of [`Step::Run`], while that lasts.
+const PID: &str = "pid";
+
+pub(crate) fn command(step: Step, id: &str, signal: Option<i32>) -> Outcome {
+    let job = || homes().map(|home| home.join(id)).find(|job| job.exists());
+    let done = match (step, job()) {
+        (Step::Open, _) => open(id),
+        (_, None) => Err(io::Error::other("its folder is gone")),
+        (Step::Run, Some(job)) => run(&job),
+        (Step::Signal, Some(job)) => send(&job, signal.unwrap_or_default()),
+        (Step::Fetch, Some(job)) => fetch(&job),
+        (Step::Close, Some(job)) => close(&job),
+    };
+    done.map(|()| ExitCode::SUCCESS).map_err(|error| {
+        let message = format!("The job cannot go on: {}.", reason(&error));
+        Failure::new(CANNOT_PROFILE, message, "Check the folder, and that the disk has room.")
+    })
+}
+
+/// Where jobs may be. The home folder comes first, as it outlasts a restart.
+fn homes() -> impl Iterator<Item = PathBuf> {
+    let cache = env::var_os("XDG_CACHE_HOME").filter(|it| !it.is_empty()).map(PathBuf::from);
+    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
+    let temporary = std::iter::once_with(|| private_folder(&env::temp_dir()).ok()).flatten();
+    cache.map(|it| it.join("warplight")).into_iter().chain(temporary).map(|it| it.join("jobs"))
+}
+
+fn open(id: &str) -> io::Result<()> {
+    let mut parcel = Parcel::unpack(io::stdin().lock())?;
+    let mut folder = Vec::new();
+    parcel.get(FOLDER).map(|mut file| io::copy(&mut file, &mut folder)).transpose()?;
+    enter(folder)?;
+
+    let create = |job: &PathBuf| DirBuilder::new().recursive(true).mode(0o700).create(job).is_ok();
+    let job = homes().map(|home| home.join(id)).find(create);
+    let job = job.ok_or_else(|| io::Error::other("no folder can be made for it"))?;
+    for (name, mut file) in parcel.take_folder(Path::new("")) {
+        io::copy(&mut file, &mut File::create_new(job.join(name))?)?;
+    }
+    println!("{}", job.display());
+    Ok(())
+}
+
+/// ssh has started us in the home folder, and no shell has expanded a `~`.
+fn enter(folder: Vec<u8>) -> io::Result<()> {
+    let folder = PathBuf::from(OsString::from_vec(folder));
+    env::set_current_dir(Path::new(".").join(folder.strip_prefix("~").unwrap_or(&folder))).map_err(
+        |error| io::Error::other(format!("--remote-dir {}: {}", folder.display(), reason(&error))),
+    )
+}
+
+fn run(job: &Path) -> io::Result<()> {
+    let words = |name| -> io::Result<Vec<OsString>> {
+        let bytes = fs::read(job.join(name))?;
+        let words = bytes.split_inclusive(|&byte| byte == 0);
+        Ok(words.map(|word| OsStr::from_bytes(&word[..word.len() - 1]).into()).collect())
+    };
+    let mut warplight = Command::new(env::current_exe()?);
+    warplight.args(words(WORDS)?).arg("--no-footer");
+    for name in [TIMES, OUTPUT, JSON, SAVE].into_iter().filter(|name| job.join(name).exists()) {
+        let path = job.join(name);
+        let mut option = OsString::from(format!("--{}=", name.trim_end_matches(".warp")));
+        if name != TIMES {
+            fs::remove_file(&path)?;
+        }
+        option.push(if [OUTPUT, JSON].contains(&name) { naming::literal(&path) } else { path });
+        warplight.arg(option);
+    }
+    warplight.arg("--").args(words(PROGRAM)?);
+    enter(fs::read(job.join(FOLDER))?)?;
+
+    let status = launch::start(&mut warplight).and_then(|mut running| {
+        let _ = symlink(process::id().to_string(), job.join(PID));
+        running.wait()
+    });
+    let _ = fs::remove_file(job.join(PID));
+    let status = status.map_err(|failure| _ = failure.report());
+    // ssh would turn an end by a signal into its own code for failure. A link also fits on a full disk.
+    let raw = status.map_or(i32::from(CANNOT_PROFILE) << 8, ExitStatusExt::into_raw);
+    symlink(raw.to_string(), job.join(STATUS))
+}
+
+fn send(job: &Path, signal: i32) -> io::Result<()> {
+    let pid = || fs::read_link(job.join(PID)).ok()?.to_str()?.parse::<libc::pid_t>().ok();
+    // The signal may have overtaken the step that runs the job.
+    for _ in 0..500 {
+        if job.join(STATUS).is_symlink() {
+            break;
+        }
+        if let Some(pid @ 2..) = pid() {
+            let is_terminals = [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP].contains(&signal);
+            // SAFETY: the calls take no pointer.
+            unsafe {
+                let is_to_group = is_terminals && libc::getpgid(pid) == pid;
+                libc::kill(if is_to_group { -pid } else { pid }, signal);
+            }
+            break;
+        }
+        thread::sleep(Duration::from_millis(20));
+    }
+    Ok(())
+}
+
+fn fetch(job: &Path) -> io::Result<()> {
+    let mut parcel = Parcel::default();
+    let out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let Ok(status) = fs::read_link(job.join(STATUS)) else { return parcel.write(out) };
+    parcel.add_bytes(STATUS, status.as_os_str().as_bytes())?;
+    let hosts = other_hosts_folder(OUTPUT.as_ref());
+    let others = job.join(&hosts).read_dir().into_iter().flatten().flatten();
+    let others = others.map(|entry| hosts.join(entry.file_name()));
+    for name in [OUTPUT, JSON, SAVE].map(PathBuf::from).into_iter().chain(others) {
+        if job.join(&name).is_file() {
+            parcel.add(name.clone(), File::open(job.join(name))?);
+        }
+    }
+    parcel.write(out)
+}
+
+fn close(job: &Path) -> io::Result<()> {
+    if Control::of(&job.join(OUTPUT)).is_none_or(|run| run.members().is_empty()) {
+        fs::remove_dir_all(job)?;
+        println!("{CLOSED}");
+    }
+    Ok(())
+}

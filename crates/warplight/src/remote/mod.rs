@@ -1,0 +1,180 @@
+//! `--ssh`: a command done by warplight on another machine, whose files then come back.
+//!
+//! A job is a folder there. It is opened with the command line in it, run, fetched and closed, each
+//! by a call of `warplight __remote`. So the login shell there sees only words that we chose.
+
+mod install;
+pub(crate) mod job;
+mod parcel;
+mod results;
+mod ssh;
+
+use std::ffi::OsString;
+use std::hash::{BuildHasher, RandomState};
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use warplight_analysis::Problem;
+use warplight_render::shell_words;
+
+use crate::cli::{Capture, Doctor, Inspect, Remote, Results, Run};
+use crate::failure::{BAD_INPUT, CANNOT_PROFILE, Failure, NOT_FOUND, Outcome, reason};
+use crate::{doctor, launch, recordings, terminal};
+use parcel::Parcel;
+use results::Destinations;
+use ssh::Connection;
+
+/// The files of a job. The first two have NUL after each word.
+const WORDS: &str = "words";
+const PROGRAM: &str = "program";
+const FOLDER: &str = "folder";
+const STATUS: &str = "status";
+/// Each of these is given to the option that it is named after, if it is in the job as that opens.
+const TIMES: &str = "times";
+const OUTPUT: &str = "output.warp";
+const JSON: &str = "json";
+const SAVE: &str = "save";
+
+pub(crate) fn run(arguments: &Run) -> Outcome {
+    let Run { remote, capture, results, command, .. } = arguments;
+    profile(remote, capture, results, command, Parcel::default())
+}
+
+pub(crate) fn inspect(arguments: &Inspect) -> Outcome {
+    let Inspect { remote, capture, results, command, .. } = arguments;
+    let mut parcel = Parcel::default();
+    if arguments.list_metrics {
+        let job = Job::open(remote, command, &[], parcel)?;
+        return job.run(|_| Ok(())).map(launch::exit_as);
+    }
+    if let Some(times) = &arguments.times {
+        parcel.add(TIMES, recordings::checked(times)?);
+    }
+    profile(remote, capture, results, command, parcel)
+}
+
+pub(crate) fn doctor(arguments: &Doctor) -> Outcome {
+    let save = doctor::destination(arguments)?;
+    let outputs = if save.is_some() { &[SAVE][..] } else { &[] };
+    let examine = || {
+        let job = Job::open(&arguments.remote, &arguments.command, outputs, Parcel::default())?;
+        job.run(|mut parcel| match save.zip(parcel.take(SAVE)) {
+            Some((save, facts)) => save.copy(facts),
+            None => Ok(()),
+        })
+    };
+    let code = if arguments.command.is_empty() { BAD_INPUT } else { CANNOT_PROFILE };
+    examine().map(launch::exit_as).map_err(|failure| failure.with_code(code))
+}
+
+fn profile(
+    remote: &Remote,
+    capture: &Capture,
+    results: &Results,
+    program: &[OsString],
+    parcel: Parcel,
+) -> Outcome {
+    let destinations = Destinations::check(capture, results, program)?;
+    let outputs = if results.json.is_some() { &[OUTPUT, JSON][..] } else { &[OUTPUT] };
+    let job = Job::open(remote, program, outputs, parcel)?;
+    let status = job.run(|parcel| {
+        if !parcel.has(OUTPUT) && job.status_in(&parcel)?.code() == Some(NOT_FOUND.into()) {
+            let message = format!("That was on {}, and --ssh copies no program.", job.ssh.host());
+            let next = "Put it there, and name its folder with --remote-dir. For the PATH of a login shell, run it as `bash -lc '…'`.";
+            terminal::tell(&[Problem::note("remote-program", &message, next)]);
+        }
+        destinations.fill(parcel)
+    })?;
+    Ok(launch::exit_as(status))
+}
+
+struct Job {
+    ssh: Connection,
+    /// How a shell there runs warplight.
+    warplight: String,
+    id: String,
+    /// Its folder there.
+    path: String,
+}
+
+impl Job {
+    /// `outputs` are the files that the command is to write.
+    fn open(
+        remote: &Remote,
+        program: &[OsString],
+        outputs: &[&str],
+        mut parcel: Parcel,
+    ) -> Outcome<Self> {
+        let ssh = Connection::open(remote.ssh.as_deref().unwrap_or_default())?;
+        let warplight = install::warplight(&ssh)?;
+        let id = format!("{:016x}", RandomState::new().hash_one(std::process::id()));
+        let mut job = Self { ssh, warplight, id, path: String::new() };
+
+        let list = |words: &[OsString]| -> Vec<u8> {
+            words.iter().flat_map(|word| [word.as_bytes(), b"\0"].concat()).collect()
+        };
+        let folder = remote.remote_dir.clone().unwrap_or_default();
+        let texts = [
+            (WORDS, list(&remote.words)),
+            (PROGRAM, list(program)),
+            (FOLDER, folder.as_os_str().as_bytes().to_vec()),
+        ];
+        let mut pack = || {
+            for (name, text) in &texts {
+                parcel.add_bytes(name, text)?;
+            }
+            outputs.iter().try_for_each(|name| parcel.add_bytes(name, b""))?;
+            parcel.pack()
+        };
+        let packed = pack().map_err(|error| {
+            let message = format!("The temporary folder cannot be written to: {}.", reason(&error));
+            Failure::new(CANNOT_PROFILE, message, "Set TMPDIR to another.")
+        })?;
+        job.path = job.ssh.ask(&job.script("open"), Some(packed), ssh::text)?;
+        Ok(job)
+    }
+
+    fn script(&self, step: &str) -> String {
+        format!("exec {} __remote {step} {}", self.warplight, self.id)
+    }
+
+    /// Runs the command, has `keep` store what it wrote, and only then removes that from there.
+    fn run(&self, keep: impl FnOnce(Parcel) -> Outcome<()>) -> Outcome<ExitStatus> {
+        let bring_back = || {
+            self.ssh.attend(&self.script("run"), |signal| {
+                let script = format!("{} {signal}", self.script("signal"));
+                let _ = self.ssh.ask(&script, None, ssh::text).map_err(Failure::report);
+            })?;
+            let parcel = self.ssh.ask(&self.script("fetch"), None, |it| Parcel::unpack(it))?;
+            let status = self.status_in(&parcel)?;
+            keep(parcel).map(|()| status)
+        };
+        let place = shell_words(&[format!("{}:{}", self.ssh.host(), self.path)]);
+        let status = bring_back().map_err(|failure| {
+            failure.and(&format!("What was recorded is still there: `scp -r {place} .` copies it."))
+        })?;
+        if self.ssh.ask(&self.script("close"), None, ssh::text).ok().as_deref() != Some(job::CLOSED)
+        {
+            let message =
+                format!("{place} was left in place. A process may still be adding to it.");
+            let next = "Copy it with `scp -r` when that has ended, and remove it.";
+            terminal::tell(&[Problem::note("remote-copy", &message, next)]);
+        }
+        Ok(status)
+    }
+
+    fn status_in(&self, parcel: &Parcel) -> Outcome<ExitStatus> {
+        let read = || {
+            let mut text = String::new();
+            parcel.get(STATUS)?.read_to_string(&mut text).ok()?;
+            text.parse().ok()
+        };
+        read().map(ExitStatus::from_raw).ok_or_else(|| {
+            let message =
+                format!("The connection to {} ended before the command did.", self.ssh.host());
+            Failure::new(CANNOT_PROFILE, message, "It may still be running.")
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! Running scripts on another machine with the system's ssh and the user's configuration.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use rustix::process::Signal;
+use tempfile::TempDir;
+
+use crate::failure::{CANNOT_PROFILE, Failure, Outcome, reason};
+use crate::launch;
+use crate::run::naming;
+
+/// A login script may print anything, so an answer is what follows this line.
+const MARKER: &str = "warplight-answers";
+/// More than any login script prints, or any answer in text takes.
+const LONGEST_TEXT: u64 = 1 << 20;
+/// A socket's path is at most 108 bytes, of which ours and ssh's own additions take this many.
+const ROOM_FOR_SOCKET: usize = 108 - 48;
+
+pub(super) struct Connection {
+    host: OsString,
+    options: Vec<OsString>,
+    /// Where the calls share one login, unless the user has a way of their own.
+    shared: Option<TempDir>,
+}
+
+impl Connection {
+    pub(super) fn open(host: &OsStr) -> Outcome<Self> {
+        let settings =
+            Command::new("ssh").args(["-G", "--"]).arg(host).output().map_err(|error| {
+                let message = format!("ssh could not be started: {}.", reason(&error));
+                Failure::new(CANNOT_PROFILE, message, "Install OpenSSH's client.")
+            })?;
+        let settings = String::from_utf8_lossy(&settings.stdout);
+        let has = |name| settings.lines().any(|line| line.split(' ').next() == Some(name));
+
+        let mut options: Vec<OsString> = Vec::new();
+        // It would conflict with our own command. An ssh too old to know the option does not list it.
+        options.extend(has("remotecommand").then(|| "-oRemoteCommand=none".into()));
+        let shared = [env::temp_dir(), PathBuf::from("/tmp")]
+            .into_iter()
+            .filter(|folder| !has("controlpath") && folder.as_os_str().len() < ROOM_FOR_SOCKET)
+            .find_map(|it| tempfile::Builder::new().prefix("warplight-ssh-").tempdir_in(it).ok());
+        if let Some(folder) = &shared {
+            options.extend(["-oControlMaster=auto", "-oControlPersist=30", "-S"].map(Into::into));
+            options.push(naming::literal(&folder.path().join("s")).into());
+        }
+        Ok(Self { host: host.into(), options, shared })
+    }
+
+    pub(super) fn host(&self) -> std::path::Display<'_> {
+        Path::new(&self.host).display()
+    }
+
+    /// Runs `script` with `input`, and has `read` take what it prints.
+    pub(super) fn ask<T>(
+        &self,
+        script: &str,
+        input: Option<File>,
+        read: impl FnOnce(&mut dyn Read) -> io::Result<T>,
+    ) -> Outcome<T> {
+        let mut ssh = self.command(&["-T"], &format!("echo; echo {MARKER}; {script}"));
+        ssh.stdin(input.map_or_else(Stdio::null, Into::into)).stdout(Stdio::piped());
+        let converse = || {
+            let mut child = ssh.spawn()?;
+            let mut printed = BufReader::new(child.stdout.take().expect("it is piped"));
+            let mut lines = printed.by_ref().take(LONGEST_TEXT).split(b'\n').map_while(Result::ok);
+            let answer = lines.any(|line| line == MARKER.as_bytes()).then(|| {
+                let answer = read(&mut printed)?;
+                io::copy(&mut printed, &mut io::sink()).map(|_| answer)
+            });
+            drop(printed);
+            io::Result::Ok((child.wait()?, answer))
+        };
+        let host = self.host();
+        let (message, next) = match converse() {
+            Ok((status, Some(Ok(answer)))) if status.success() => return Ok(answer),
+            Ok((status, None)) if status.code() == Some(255) => {
+                (format!("ssh could not log in to {host}."), "Its reason is above.")
+            }
+            Ok((_, None)) => (
+                format!("{host} did not run our command."),
+                "--ssh needs an account on Linux that may run `sh`.",
+            ),
+            Ok((_, Some(Err(error)))) | Err(error) => (
+                format!("What {host} sent could not be taken in: {}.", reason(&error)),
+                "Check the connection, and that the temporary folder here has room.",
+            ),
+            Ok(_) => (format!("The command failed on {host}."), "Its reason is above."),
+        };
+        Err(Failure::new(CANNOT_PROFILE, message, next))
+    }
+
+    /// Runs `script` on our own streams, and gives `forward` each signal that we get meanwhile.
+    pub(super) fn attend(&self, script: &str, forward: impl FnMut(i32)) -> Outcome<()> {
+        // A terminal there would merge the streams, and turn line feeds in a pipe's data into two bytes.
+        let is_interactive =
+            io::stdin().is_terminal() && io::stdout().is_terminal() && io::stderr().is_terminal();
+        let flags = if is_interactive { &["-t", "-oLogLevel=ERROR"][..] } else { &["-T"] };
+        launch::shelter(&mut self.command(flags, script), forward).map(drop)
+    }
+
+    /// The login shell may be csh or fish. All read the same in single quotes, but for what is refused here.
+    fn command(&self, flags: &[&str], script: &str) -> Command {
+        assert!(!script.contains(['\'', '\\', '!', '\n']), "{script}");
+        let mut ssh = Command::new("ssh");
+        ssh.args(&self.options).args(flags).arg("--").arg(&self.host);
+        ssh.arg(format!("exec sh -c '{script}'"));
+        // SAFETY: the closure calls only what is safe between `fork` and `exec`.
+        unsafe {
+            ssh.pre_exec(|| {
+                // Ctrl-C must not reach a jump host's ssh, which inherits this. Ours ends when we do.
+                libc::signal(libc::SIGINT, libc::SIG_IGN);
+                libc::signal(libc::SIGQUIT, libc::SIG_IGN);
+                Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
+            });
+        }
+        ssh
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if self.shared.as_ref().is_some_and(|folder| folder.path().join("s").exists()) {
+            let mut ssh = Command::new("ssh");
+            let _ = ssh.args(&self.options).args(["-O", "exit", "--"]).arg(&self.host).output();
+        }
+    }
+}
+
+/// Reads an answer that is text.
+pub(super) fn text(answer: &mut dyn Read) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    answer.take(LONGEST_TEXT).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).trim_end().to_owned())
+}
