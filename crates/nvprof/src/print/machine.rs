@@ -62,7 +62,7 @@ pub(super) fn paging(
                 Cell::Bare(if style.is_csv {
                     amount.plain(unit) + amount.0.symbol(unit)
                 } else {
-                    format!("{:>width$}", amount.labelled(unit, width))
+                    format!("{:>width$}", amount.labelled_twice(unit, width))
                 })
             };
             let size = |bytes: u64, width| show(Amount(Quantity::Size, bytes as f64), None, width);

@@ -65,6 +65,16 @@ impl Amount {
         self.bare(unit, width - symbol.len()) + symbol
     }
 
+    /// The same as unified memory's table has it, which rounds twice.
+    pub(crate) fn labelled_twice(self, unit: Unit, width: usize) -> String {
+        let (symbol, value) = (self.0.symbol(unit), self.value(unit));
+        let width = width - symbol.len();
+        if self.is_whole(unit) || !(SMALLEST..1e3).contains(&value) {
+            return self.bare(unit, width) + symbol;
+        }
+        fitted(round(value, decimals(value, width) as i32 + 1), width, f64::MAX) + symbol
+    }
+
     /// As a CSV file has it.
     pub(crate) fn plain(self, unit: Unit) -> String {
         if self.is_whole(unit) { self.1.to_string() } else { format!("{:.6}", self.value(unit)) }
@@ -75,18 +85,29 @@ impl Amount {
 pub(crate) fn fitted(value: f64, width: usize, limit: f64) -> String {
     if value != 0.0 && !(SMALLEST..limit).contains(&value) {
         let decimals = width.saturating_sub("1.e+00".len());
-        let text = format!(
-            "{:.decimals$e}",
-            round(value, decimals as i32 - value.abs().log10().floor() as i32)
-        );
-        let Some((digits, exponent)) = text.split_once('e') else { return text };
-        return format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default());
+        // Only these very steps round each half the way that nvprof does.
+        let (mut digits, mut exponent) = (value.abs().min(f64::MAX), 0);
+        while digits >= 10.0 {
+            (digits, exponent) = (digits / 10.0, exponent + 1);
+        }
+        while digits < 1.0 {
+            (digits, exponent) = (digits * 10.0, exponent - 1);
+        }
+        digits = round(digits, decimals as i32);
+        if digits >= 10.0 {
+            (digits, exponent) = (1.0, exponent + 1);
+        }
+        return format!("{:.decimals$}e{exponent:+03}", digits.copysign(value));
     }
-    let whole = (value as u64).checked_ilog10().unwrap_or_default() as usize + 1;
-    let decimals = width.saturating_sub(whole + 1).min(MOST_DECIMALS);
+    let decimals = decimals(value, width);
     let mut text = format!("{:.decimals$}", round(value, decimals as i32));
     text.truncate(width);
     text
+}
+
+fn decimals(value: f64, width: usize) -> usize {
+    let whole = (value as u64).checked_ilog10().unwrap_or_default() as usize + 1;
+    width.saturating_sub(whole + 1).min(MOST_DECIMALS)
 }
 
 /// Halves go up, as they do not in formatting.

@@ -151,7 +151,10 @@ fn write_sections(
             times("Max"),
             NAME,
         ];
-        table::write_with_units_of(main.cells(style.is_csv), out, style, &columns, rows)?;
+        // In a range, only the GPU's work has a say in the units.
+        let main = if is_range { work.as_ref() } else { Some(main) };
+        let some = main.into_iter().flat_map(|section| section.cells(style.is_csv));
+        table::write_with_units_of(some, out, style, &columns, rows)?;
     }
     if is_empty(work) && is_range {
         writeln!(out, "{NO_KERNELS}{scope}.")?;

@@ -95,6 +95,11 @@ pub(crate) fn write_with_units_of<'a, Rows: Iterator<Item = Vec<Cell<'a>>>>(
     for row in some {
         layout.iter_mut().zip(&row).for_each(|(laid, cell)| laid.make_room(cell));
     }
+    // All the columns of contexts are as wide as the first.
+    let context = layout.iter().find(|it| it.column.heading == "Context").map(|it| it.column.width);
+    for laid in layout.iter_mut().filter(|it| it.column.heading.ends_with(" Ctx")) {
+        laid.column.width = laid.column.width.max(context.unwrap_or_default());
+    }
     if let TimeUnit::Fixed(unit) = style.unit {
         layout
             .iter_mut()
