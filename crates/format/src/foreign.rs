@@ -1,7 +1,6 @@
 //! Names for the files that people mistake for a recording.
 
 const SIGNATURES: &[(&[u8], &str)] = &[
-    (b"SQLite format 3\0", "an SQLite database, such as an nvprof profile or an nsys export"),
     (b"NVIDIA Tegra Profiler Report", "an Nsight Systems report; open it with `nsys stats`"),
     (b"NVR\0", "an Nsight Compute report; open it with `ncu --import`"),
     (b"\x1f\x8b", "compressed with gzip; unpack it first"),

@@ -66,7 +66,6 @@ fn other_files_are_refused_by_name() {
     let message = |bytes: &[u8]| Recording::open(bytes.to_vec()).err().unwrap().to_string();
     assert_eq!(message(b""), "is empty");
     assert_eq!(message(b"hello"), "is not a warplight recording");
-    assert!(message(b"SQLite format 3\0...").contains("nvprof"));
     assert!(message(b"\x1f\x8b\x08").contains("gzip"));
     assert!(message(b"\x89WARP\n\x1a").contains("line endings"));
     assert!(message(&[&[0; 257][..], b"ustar", &segment(1, &[], 0)].concat()).contains("tar"));

@@ -24,11 +24,13 @@ pub(crate) struct Failure {
     code: u8,
     message: String,
     next: String,
+    /// If it is to be reported as nvprof would, what goes before each line.
+    prefix: Option<&'static str>,
 }
 
 impl Failure {
     pub(crate) fn new(code: u8, message: impl Into<String>, next: impl Into<String>) -> Self {
-        Self { code, message: message.into(), next: next.into() }
+        Self { code, message: message.into(), next: next.into(), prefix: None }
     }
 
     /// With one more sentence on what to do.
@@ -40,15 +42,17 @@ impl Failure {
         Self { code, ..self }
     }
 
-    /// Reports it as nvprof would, with `prefix` before each line.
-    pub(crate) fn report_with(self, prefix: &str) -> ExitCode {
-        let (message, next) = (printable(&self.message), printable(&self.next));
-        terminal::to_stderr(|out| writeln!(out, "{prefix}Error: {message}\n{prefix}{next}"));
-        self.code.into()
+    pub(crate) fn with_prefix(self, prefix: &'static str) -> Self {
+        Self { prefix: Some(prefix), ..self }
     }
 
     pub(crate) fn report(self) -> ExitCode {
-        let Self { code, message, next } = self;
+        let Self { code, message, next, prefix } = self;
+        if let Some(prefix) = prefix {
+            let (message, next) = (printable(&message), printable(&next));
+            terminal::to_stderr(|out| writeln!(out, "{prefix}Error: {message}\n{prefix}{next}"));
+            return code.into();
+        }
         terminal::tell(&[Problem {
             id: String::new(),
             severity: Severity::Error,

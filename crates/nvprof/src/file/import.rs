@@ -69,8 +69,10 @@ pub fn import(path: &Path, out: &mut impl Write) -> Result<(), ImportError> {
     let mut cursors = Vec::new();
     for Query { table, columns, statement } in &mut queries {
         let mut rows = statement.query([])?;
-        rows.advance()?;
-        cursors.push((*table, &*columns, rows));
+        match rows.advance() {
+            Ok(()) => cursors.push((*table, &*columns, rows)),
+            Err(_) => reader.events.incidents.push(damage(table.name)),
+        }
     }
 
     let mut segments = Segments { out, encoder: Encoder::default(), stamp: Stamp::default() };
@@ -185,7 +187,9 @@ impl Database {
         let is_whole = scan().is_ok();
         let order =
             table.order.map(|column| format!("ORDER BY [{column}], _id_")).unwrap_or_default();
-        let query = format!("SELECT * FROM (SELECT * FROM {source} LIMIT {readable}) {order}");
+        // Without the offset, SQLite would sort first and apply the limit afterwards.
+        let query =
+            format!("SELECT * FROM (SELECT * FROM {source} LIMIT {readable} OFFSET 0) {order}");
         let query = self.connection.prepare(&query).ok().map(|statement| {
             let columns =
                 statement.column_names().into_iter().map(str::to_owned).zip(0..).collect();

@@ -17,6 +17,7 @@ use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand,
 use regex_lite::Regex;
 use warplight_analysis::Filter;
 use warplight_format::ApiScope;
+use warplight_nvprof::print::NO_PROCESS;
 use warplight_render::text::{CpuView, Layout};
 
 use crate::failure::{BAD_INPUT, CANNOT_PROFILE, Failure, Outcome};
@@ -387,8 +388,9 @@ fn with_remote_words(mut command: Command, matches: &ArgMatches) -> Command {
 }
 
 fn as_nvprof(alias: &str, matches: &ArgMatches) -> Outcome<Command> {
-    let mut arguments = Nvprof::read(matches)
-        .map_err(|(message, next)| Failure::new(CANNOT_PROFILE, message, next))?;
+    let mut arguments = Nvprof::read(matches).map_err(|(message, next)| {
+        Failure::new(CANNOT_PROFILE, message, next).with_prefix(NO_PROCESS)
+    })?;
     if alias == "pgprof" {
         arguments.cpu_profiling.get_or_insert(Switch::On);
     }

@@ -48,7 +48,7 @@ pub(crate) struct Nvprof {
     /// Whether a region's time includes that of the regions inside it
     #[arg(long, value_name = "MODE", default_value = "exclusive", value_parser = ["exclusive", "inclusive"], help_heading = "Format")]
     pub(crate) openacc_summary_mode: String,
-    /// Print nothing but errors
+    /// Print no results and no warnings
     #[arg(long, help_heading = "Format")]
     pub(crate) quiet: bool,
     /// The process's name in the file of -o

@@ -46,28 +46,43 @@ impl<'a> Log<'a> {
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Outcome<()> {
         let Some(template) = self.template else { return Ok(()) };
-        let (path, out): (_, io::Result<Box<dyn Write>>) = match template.to_str() {
-            Some("%1") => ("stdout".into(), Ok(Box::new(io::stdout()))),
-            Some("%2") => ("stderr".into(), Ok(Box::new(io::stderr()))),
-            _ => {
-                let path = naming::expand_for(template, pid)?;
-                let is_new = self.begun.insert(path.clone());
-                let file = if is_new {
-                    File::create(&path)
-                } else {
-                    File::options().append(true).open(&path)
-                };
-                (path, file.map(|file| Box::new(file) as _))
-            }
+        let path = match template.to_str() {
+            Some("%1" | "%2") => template.to_owned(),
+            _ => naming::expand_for(template, pid)?,
         };
-        let written =
-            out.map(BufWriter::new).and_then(|mut out| write(&mut out).and_then(|()| out.flush()));
+        let open = || -> io::Result<Box<dyn Write>> {
+            Ok(match template.to_str() {
+                Some("%1") => Box::new(io::stdout()),
+                Some("%2") => Box::new(io::stderr()),
+                _ if self.begun.insert(path.clone()) => Box::new(File::create(&path)?),
+                _ => Box::new(File::options().append(true).open(&path)?),
+            })
+        };
+        let mut out = BufWriter::new(OnDemand { open, out: None });
+        let written = write(&mut out).and_then(|()| out.flush());
         match written {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 Err(unwritable(&path, &reason(&error)))
             }
             _ => Ok(()),
         }
+    }
+}
+
+/// A process of which nothing is said gets no file.
+struct OnDemand<Open> {
+    open: Open,
+    out: Option<Box<dyn Write>>,
+}
+
+impl<Open: FnMut() -> io::Result<Box<dyn Write>>> Write for OnDemand<Open> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let out = self.out.take().map_or_else(&mut self.open, Ok)?;
+        self.out.insert(out).write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.as_mut().map_or(Ok(()), Write::flush)
     }
 }
 

@@ -35,7 +35,7 @@ pub(crate) fn command(arguments: &Nvprof) -> Outcome {
         )),
         (None, command) => profile(arguments, command),
     };
-    Ok(outcome.unwrap_or_else(|failure| failure.report_with(NO_PROCESS)))
+    outcome.map_err(|failure| failure.with_prefix(NO_PROCESS))
 }
 
 fn query_metrics() -> Outcome {

@@ -47,7 +47,10 @@ impl Parcel {
         self.0 = others;
         inside
             .into_iter()
-            .filter_map(|(path, file)| Some((path.file_name()?.into(), file)))
+            .filter_map(|(path, file)| {
+                (&file).rewind().ok()?;
+                Some((path.file_name()?.into(), file))
+            })
             .collect()
     }
 
@@ -75,7 +78,6 @@ impl Parcel {
             if io::copy(&mut entry, &mut file)? != entry.size() {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
-            file.rewind()?;
             parcel.add(entry.path()?, file);
         }
         Ok(parcel)

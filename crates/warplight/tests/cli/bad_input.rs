@@ -136,7 +136,7 @@ fn a_file_that_is_no_recording_is_refused_by_name() {
     sandbox.warplight("report empty").says(2, &["empty is empty"]);
     sandbox
         .warplight("report old.nvvp")
-        .says(2, &["old.nvvp is not a warplight recording", "nvprof"]);
+        .says(2, &["old.nvvp is an SQLite database that is cut off"]);
     sandbox.warplight("report app").says(2, &["it is a program"]);
     sandbox.warplight("report lib").says(2, &["lib is a folder"]);
     sandbox.warplight("report /dev/zero").says(2, &["is not a warplight recording"]);

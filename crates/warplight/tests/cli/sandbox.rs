@@ -124,6 +124,14 @@ impl Sandbox {
         fs::copy(BUILT.join(standin), self.path(name)).unwrap();
     }
 
+    pub(crate) fn install_warplight(&self, name: &str) {
+        let (built, path) = (env!("CARGO_BIN_EXE_warplight"), self.path(name));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        if fs::hard_link(built, &path).is_err() {
+            assert!(Command::new("cp").arg(built).arg(path).status().unwrap().success());
+        }
+    }
+
     pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
@@ -173,7 +181,16 @@ impl Sandbox {
     }
 
     pub(crate) fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_warplight"));
+        self.command_of(env!("CARGO_BIN_EXE_warplight"), line)
+    }
+
+    /// Runs another program, such as a link to warplight.
+    pub(crate) fn other(&self, program: &str, line: &str) -> Ran {
+        self.command_of(program, line).output().unwrap().into()
+    }
+
+    fn command_of(&self, program: &str, line: &str) -> Command {
+        let mut command = Command::new(self.path(program));
         command.args(shlex::split(line).unwrap()).current_dir(&self.folder).env_clear();
         command
             .env("PATH", "/usr/bin:/bin")

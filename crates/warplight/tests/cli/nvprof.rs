@@ -1,0 +1,248 @@
+//! `nvprof` and `pgprof`. The real nvprof judges their tables, in `tests/nvprof` at the root.
+
+use std::fs::{self, File};
+use std::os::unix::fs::symlink;
+use std::process::Command;
+
+use warplight_analysis::{Input, Trace};
+use warplight_format::Recording;
+use warplight_nvprof::Traced;
+use warplight_nvprof::metrics::{Known, Request};
+use warplight_nvprof::print::{self, Measured, Report, Style};
+
+use crate::real_recordings::holding;
+use crate::sandbox::{Ran, Sandbox, problems, rows};
+
+const AXPY: &str = "1.0000us 1.0000us 1.0000us axpy(int, float, float const *, float*)";
+
+fn with_profile(words: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let ran = sandbox.warplight(&format!("nvprof -o a.nvvp ./app {words}"));
+    ran.says(0, &["Generated result file: /"]);
+    assert!(!ran.stderr.contains("Profiling result"));
+    sandbox
+}
+
+fn alter(sandbox: &Sandbox, statements: &str) {
+    rusqlite::Connection::open(sandbox.path("a.nvvp")).unwrap().execute_batch(statements).unwrap();
+}
+
+fn names_in(sandbox: &Sandbox, prefix: &str) -> Vec<String> {
+    let names = sandbox.path("").read_dir().unwrap().map(|it| it.unwrap().file_name());
+    names.map(|it| it.into_string().unwrap()).filter(|it| it.starts_with(prefix)).collect()
+}
+
+#[test]
+fn a_link_named_nvprof_prints_its_summary_and_leaves_nothing_behind() {
+    let sandbox = Sandbox::new();
+    symlink(env!("CARGO_BIN_EXE_warplight"), sandbox.path("nvprof")).unwrap();
+    let line = "./app say-pid init push outer launch _Z4axpyifPKfPf 3 pop copy exit 3";
+    let ran = sandbox.other("nvprof", line);
+    let pid = ran.stdout.trim();
+    ran.says(
+        3,
+        &[
+            &format!("=={pid}== NVPROF is profiling process {pid}, command: {line}"),
+            &format!("GPU activities: 75.00% 3.0000us 3 {AXPY}"),
+            "[CUDA memcpy HtoD]",
+            "Range \"outer\"",
+            "======== Error: Application returned non-zero code 3",
+        ],
+    );
+    assert!(sandbox.recordings().is_empty() && names_in(&sandbox, "warplight-nvprof").is_empty());
+}
+
+#[test]
+fn the_doctor_does_not_take_our_link_for_nvidias_tool() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("bin")).unwrap();
+    symlink(env!("CARGO_BIN_EXE_warplight"), sandbox.path("bin/nvprof")).unwrap();
+    let path = sandbox.path("bin");
+    let ran = sandbox.with("PATH", path.display()).warplight("doctor --json");
+    assert!(ran.stdout.contains("capabilities") && !ran.stdout.contains("bin/nvprof"));
+}
+
+#[test]
+fn children_are_shown_when_asked_for_and_each_can_have_its_log() {
+    let sandbox = Sandbox::new();
+    let family = "./app init launch parent 1 shell './app init launch child 1'";
+    let ran = sandbox.warplight(&format!("nvprof {family}"));
+    ran.says(0, &["Add --profile-child-processes", "us parent"]);
+    assert!(!ran.stderr.contains("us  child"));
+
+    let flags = "--profile-child-processes --log-file log.%p";
+    let ran = sandbox.warplight(&format!("nvprof {flags} sh -c \"{family}; true\""));
+    assert_eq!(ran.stderr, "");
+    let logs = names_in(&sandbox, "log.");
+    let count = |name| fs::read_to_string(sandbox.path(name)).unwrap().matches("GPU act").count();
+    assert_eq!(logs.iter().map(|name| count(name)).collect::<Vec<_>>(), [1, 1]);
+}
+
+#[test]
+fn the_log_can_be_stdout_or_nothing() {
+    let sandbox = Sandbox::new();
+    let ran =
+        sandbox.warplight("nvprof --log-file %1 --csv --print-gpu-trace ./app init launch k 2");
+    assert_eq!((ran.stdout.matches(",\"k\",").count(), &*ran.stderr), (2, ""));
+    let ran = sandbox.warplight("nvprof --quiet ./app init launch k 1 say hello");
+    assert_eq!((&*ran.stdout, &*ran.stderr), ("hello\n", ""));
+}
+
+#[test]
+fn a_timeout_ends_the_program_and_keeps_its_work() {
+    let ran =
+        Sandbox::new().warplight("nvprof -t 1 ./app init launch _Z4axpyifPKfPf 2 sleep 99000");
+    ran.says(0, &["Execution timeout", &format!("2 {AXPY}")]);
+    assert!(!ran.stderr.contains("Warning"), "{}", ran.stderr);
+}
+
+#[test]
+fn profiling_can_wait_for_the_programs_word() {
+    let words = "init launch early 1 profiler-start launch wanted 1 profiler-stop launch late 1";
+    let ran = Sandbox::new()
+        .warplight(&format!("nvprof --profile-from-start off --print-gpu-summary ./app {words}"));
+    let table = ran.stderr.split("Profiling result:").nth(1).unwrap();
+    assert!(table.contains("wanted") && table.lines().count() == 3, "{table}");
+}
+
+#[test]
+fn what_cannot_be_honoured_is_refused_before_the_program_runs() {
+    let sandbox = Sandbox::new();
+    sandbox.write("taken.nvvp", "mine");
+    for (flags, reason) in [
+        ("--events inst_executed", "Use --metrics"),
+        ("--analysis-metrics", "warplight inspect"),
+        ("--profile-all-processes", "warplight env"),
+        ("-s --print-gpu-trace", "either the print summary options or"),
+        ("--metrics nonsense", "--query-metrics"),
+        ("--kernels 1:2:k:1 --metrics ipc", "by context or stream"),
+        ("-o taken.nvvp", "Add -f"),
+        ("--log-file app", "is a program"),
+        ("--log-file missing/log", "cannot be written"),
+    ] {
+        let ran = sandbox.warplight(&format!("nvprof {flags} ./app say ran"));
+        ran.says(125, &["======== Error:", reason]);
+        assert_eq!(ran.stdout, "");
+    }
+    let flags = "--concurrent-kernels off --device-buffer-size 8 --aggregate-mode on";
+    let ran = sandbox.warplight(&format!("nvprof {flags} ./app init launch k 1"));
+    ran.says(0, &["Warning: --concurrent-kernels off has no effect"]);
+    assert_eq!(ran.stderr.matches("Warning").count(), 1);
+}
+
+#[test]
+fn pgprof_samples_the_cpu_in_each_mode() {
+    let sandbox = Sandbox::new();
+    sandbox.install("busy", "busy");
+    let order = |flags: &str, title: &str| {
+        let ran = sandbox.warplight(&format!("pgprof {flags} ./busy spin"));
+        ran.says(0, &[&format!("CPU profiling result ({title})"), "Data collected at 100Hz"]);
+        let place = |name| ran.stderr.find(name);
+        place(" heavy").map(|caller| Some(caller) < place(" burn"))
+    };
+    assert_eq!(order("", "bottom up"), Some(false));
+    assert_eq!(order("--cpu-profiling-mode top-down", "top down"), Some(true));
+    assert_eq!(order("--cpu-profiling-mode flat", "flat"), None);
+}
+
+#[test]
+fn names_stay_text() {
+    let sandbox = with_profile("init launch '=cmd(\"\u{1b}[2J\")' 1 launch \"a'); DROP--\" 1");
+    let ran = sandbox.warplight("nvprof -i a.nvvp");
+    ran.says(0, &["a'); DROP--"]);
+    assert!(!ran.stderr.contains('\u{1b}'));
+    let Ran { stderr, .. } = sandbox.warplight("nvprof -i a.nvvp --csv --print-gpu-summary");
+    let table = stderr.split_once('\n').unwrap().1;
+    let records = csv::Reader::from_reader(table.as_bytes()).into_records();
+    let names: Vec<_> = records.skip(1).map(|row| row.unwrap()[7].to_owned()).collect();
+    assert!(names.len() == 2 && names.iter().all(|name| !name.starts_with('=')), "{names:?}");
+}
+
+#[test]
+fn every_reader_takes_a_profile_and_leaves_it_as_it_was() {
+    let sandbox = with_profile("init push step launch k 3 pop bytes 64 copy");
+    let before = fs::read(sandbox.path("a.nvvp")).unwrap();
+    let (_, report) = sandbox.json("report --json a.nvvp");
+    assert_eq!(rows(&report, "kernels", "name calls total_ns"), ["k 3 3000"]);
+    assert_eq!(rows(&report, "ranges", "name kernel_calls"), ["step 3"]);
+    assert_eq!((problems(&report), &report["complete"]), (vec![], &true.into()));
+    for line in [
+        "view a.nvvp -o a.html --no-open",
+        "diff a.nvvp a.nvvp",
+        "export --format parquet -o tables a.nvvp",
+        "export --format nvprof -o b.nvvp a.nvvp",
+    ] {
+        sandbox.warplight(line).says(0, &[]);
+    }
+    sandbox.warplight("export -f --format nvprof -o a.nvvp a.nvvp").says(2, &["being read"]);
+    assert_eq!(fs::read(sandbox.path("a.nvvp")).unwrap(), before);
+    assert_eq!(names_in(&sandbox, "a.nvvp"), ["a.nvvp"]);
+
+    let mut cat = Command::new("cat");
+    cat.arg(sandbox.path("a.nvvp")).stdout(std::process::Stdio::piped());
+    let mut cat = cat.spawn().unwrap();
+    let piped = sandbox.command("report --json -").stdin(cat.stdout.take().unwrap()).output();
+    cat.wait().unwrap();
+    let piped: serde_json::Value = serde_json::from_slice(&piped.unwrap().stdout).unwrap();
+    assert_eq!(piped["kernels"], report["kernels"]);
+}
+
+#[test]
+fn a_profile_is_read_by_the_columns_that_it_has() {
+    let sandbox = with_profile("init launch k 2");
+    alter(
+        &sandbox,
+        "ALTER TABLE CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL DROP COLUMN registersPerThread;
+         ALTER TABLE CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ADD COLUMN graphNodeId;
+         DROP TABLE CUPTI_ACTIVITY_KIND_MEMSET;
+         UPDATE Version SET version = 26;
+         DROP TABLE CUPTI_ACTIVITY_KIND_METRIC;
+         CREATE TABLE CUPTI_ACTIVITY_KIND_METRIC AS SELECT 1 AS id",
+    );
+    let (_, report) = sandbox.json("report --json a.nvvp");
+    assert_eq!(rows(&report, "kernels", "name calls"), ["k 2"]);
+    assert_eq!(problems(&report), ["not-imported"]);
+}
+
+#[test]
+fn a_profile_that_is_cut_off_gives_what_is_left_and_says_so() {
+    let sandbox = with_profile("init launch k 20000");
+    let whole = fs::read(sandbox.path("a.nvvp")).unwrap();
+    sandbox.write("a.nvvp", &whole[..whole.len() * 3 / 4]);
+    let (_, report) = sandbox.json("report --json a.nvvp");
+    assert!((1..20000).contains(&report["kernels"][0]["calls"].as_u64().unwrap()));
+    assert_eq!(report["complete"], false);
+    sandbox.warplight("nvprof -i a.nvvp").says(0, &["Warning", "read only in part"]);
+}
+
+#[test]
+fn other_databases_are_named_for_what_they_are() {
+    let sandbox = Sandbox::new();
+    alter(&sandbox, "CREATE TABLE people(name)");
+    sandbox.warplight("report a.nvvp").says(2, &["not a profile that nvprof wrote"]);
+    alter(&sandbox, "CREATE TABLE StringIds(id)");
+    sandbox.warplight("nvprof -i a.nvvp").says(2, &["Nsight Systems"]);
+}
+
+/// The table of `--metrics` from an inspection on a real GPU, and its warnings.
+fn measured(recording: &str, names: [&'static str; 2]) -> (String, String) {
+    let file = File::open(holding(recording).path("run.warp")).unwrap();
+    let trace =
+        Trace::new(vec![Input { name: "".into(), recording: Recording::open(file).unwrap() }]);
+    let requests = [Request {
+        metrics: names.map(|it| Known::named(it).unwrap()).into(),
+        ..Request::default()
+    }];
+    let process = &print::gather(&trace, Traced::ALL, Report::default())[0];
+    let (measured, mut table) = (Measured::new(&trace, process.pid, &requests), Vec::new());
+    measured.print(&mut table, &Style::default(), process, false).unwrap();
+    (String::from_utf8(table).unwrap(), measured.warnings().join("\n"))
+}
+
+#[test]
+fn metrics_come_from_probes_where_they_can_and_otherwise_from_counters() {
+    for recording in ["zoo-probes", "zoo-counters"] {
+        let (table, warnings) = measured(recording, ["gld_efficiency", "achieved_occupancy"]);
+        insta::assert_snapshot!(format!("{recording}-metrics"), format!("{warnings}\n{table}"));
+    }
+}
