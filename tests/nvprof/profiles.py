@@ -42,7 +42,9 @@ class Profile:
 
         values = [value(column) for column in self.columns[table]]
         marks = ", ?" * len(values)
-        self.database.execute(f"INSERT INTO CUPTI_ACTIVITY_KIND_{table} VALUES(NULL{marks})", values)
+        self.database.execute(
+            f"INSERT INTO CUPTI_ACTIVITY_KIND_{table} VALUES(NULL{marks})", values
+        )
 
     def name(self, kind, ids, name):
         self.add("NAME", objectKind=kind, objectId=struct.pack("<3I", *ids), name=name)

@@ -12,7 +12,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from profiles import Profile, at_random
+
+from profiles import LAUNCH, Profile, at_random
 
 ROOT = Path(__file__).parents[2]
 RECORDINGS = ROOT / "crates/warplight/tests/cli/recordings"
@@ -66,6 +67,27 @@ def test_made_up_profiles_print_byte_for_byte(seed, tmp_path):
     for report in [*REPORTS, *PARTS[:2], "--openacc-summary-mode inclusive"]:
         for format in FORMATS:
             assert_same(profile, f"{report} {format}", is_exact=False)
+
+
+@pytest.mark.parametrize("has_valid_range", [False, True])
+def test_flawed_rows_are_left_out_with_nvprofs_warnings(has_valid_range, tmp_path):
+    profile = Profile(tmp_path / "profile")
+    profile.mark(2, 5, 1, name="never ends")
+    if has_valid_range:
+        profile.mark(2, 6, 2, name="whole")
+        profile.mark(4, 60, 2)
+    profile.call(LAUNCH, 10, 20)
+    profile.work("CONCURRENT_KERNEL", 30, 50, name="k")
+    for start, end in [(0, 0), (0, 70), (70, 0), (70, 70), (70, 60)]:
+        profile.call(3, start, end)
+        for table in ["CONCURRENT_KERNEL", "MEMCPY", "MEMSET"]:
+            profile.work(table, start, end, name="k", copyKind=1)
+        for kind in [1, 3, 4]:
+            profile.add("UNIFIED_MEMORY_COUNTER", counterKind=kind, start=start, end=end, value=9)
+    for report in REPORTS + PARTS:
+        assert_same(profile.save(), report)
+    profile.mark(4, 90, 3)
+    assert_same(profile.save(), "")
 
 
 def test_every_function_has_nvprofs_name(tmp_path):

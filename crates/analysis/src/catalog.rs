@@ -198,7 +198,7 @@ impl Catalog {
 
     /// The first mangled name that gave this one, or else the name itself.
     pub(crate) fn symbol(&self, id: NameId) -> &str {
-        self.symbols.get(&id).map_or_else(|| self.name(id), |symbol| symbol)
+        self.symbols.get(&id).map_or_else(|| self.name(id), AsRef::as_ref)
     }
 
     pub(crate) fn name(&self, id: NameId) -> &str {

@@ -77,6 +77,7 @@ pub enum Event<'a> {
         time: Interval,
         depth: usize,
         is_mark: bool,
+        has_ended: bool,
         directive: Option<&'a (String, Frame)>,
     },
     /// A fault or a migration of unified memory.
@@ -176,13 +177,14 @@ impl<F: FnMut(Event<'_>) -> Result<(), E>, E> Observer for Namer<F, E> {
                     scope: Scope(catalog, event.context.own),
                 }
             }
-            (Host::Range(label, thread), Some(time)) => Event::Range {
+            (Host::Range { label, thread, has_ended }, Some(time)) => Event::Range {
                 owner,
                 thread,
                 label: catalog.label(label),
                 time,
                 depth: open().saturating_sub(1),
                 is_mark: false,
+                has_ended,
                 directive: catalog.directives.get(&label),
             },
             (Host::Mark(label, thread), Some(time)) => Event::Range {
@@ -192,6 +194,7 @@ impl<F: FnMut(Event<'_>) -> Result<(), E>, E> Observer for Namer<F, E> {
                 time,
                 depth: open(),
                 is_mark: true,
+                has_ended: true,
                 directive: None,
             },
             (Host::Paging { kind, address, bytes, fault, devices }, Some(time)) => {

@@ -7,7 +7,7 @@ mod file;
 pub mod metrics;
 pub mod print;
 
-pub use file::{Export, ImportError, SIGNATURE, import};
+pub use file::{Export, Flaws, ImportError, SIGNATURE, UNTIMED_PAGING, import};
 
 use warplight_analysis::Event;
 

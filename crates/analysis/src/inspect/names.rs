@@ -1,7 +1,7 @@
 //! The names of metrics: ours, NVIDIA's and nvprof's.
 //!
 //! A formula is NVIDIA's names with `+` between them, each with an optional factor, as in `2*name`.
-//! nvprof's follow the table in Nsight Compute's manual.
+//! nvprof's follow the table in Nsight Compute's manual, where that has one in nvprof's unit.
 
 /// Ours that the counters give, which are read unless the user names others. Where there are two
 /// formulas for one, they are for different chips.
@@ -97,6 +97,32 @@ pub const NVPROFS: &[(&str, &str)] = &[
     ("stall_memory_dependency", "smsp__warp_issue_stalled_long_scoreboard_per_warp_active.pct"),
     ("stall_exec_dependency", "smsp__warp_issue_stalled_short_scoreboard_per_warp_active.pct+smsp__warp_issue_stalled_wait_per_warp_active.pct"),
     ("stall_sync", "smsp__warp_issue_stalled_barrier_per_warp_active.pct+smsp__warp_issue_stalled_membar_per_warp_active.pct"),
+    ("warp_nonpred_execution_efficiency", "3.125*smsp__thread_inst_executed_pred_on_per_inst_executed.ratio"),
+    ("gld_requested_throughput", "smsp__sass_data_bytes_mem_global_op_ld.sum.per_second"),
+    ("gst_requested_throughput", "smsp__sass_data_bytes_mem_global_op_st.sum.per_second"),
+    ("global_hit_rate", "l1tex__t_sector_pipe_lsu_mem_global_op_ld_hit_rate.pct"),
+    ("shared_load_throughput", "128*l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum.per_second"),
+    ("shared_store_throughput", "128*l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum.per_second"),
+    ("local_load_transactions", "l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum"),
+    ("local_store_transactions", "l1tex__t_sectors_pipe_lsu_mem_local_op_st.sum"),
+    ("l2_utilization", "lts__t_sectors.avg.pct_of_peak_sustained_elapsed"),
+    ("shared_utilization", "l1tex__data_pipe_lsu_wavefronts_mem_shared.avg.pct_of_peak_sustained_elapsed"),
+    ("ldst_fu_utilization", "smsp__inst_executed_pipe_lsu.avg.pct_of_peak_sustained_active"),
+    ("special_fu_utilization", "smsp__inst_executed_pipe_xu.avg.pct_of_peak_sustained_active"),
+    ("flop_count_sp_add", "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum"),
+    ("flop_count_sp_mul", "smsp__sass_thread_inst_executed_op_fmul_pred_on.sum"),
+    ("flop_count_sp_fma", "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum"),
+    ("flop_count_dp_add", "smsp__sass_thread_inst_executed_op_dadd_pred_on.sum"),
+    ("flop_count_dp_mul", "smsp__sass_thread_inst_executed_op_dmul_pred_on.sum"),
+    ("flop_count_dp_fma", "smsp__sass_thread_inst_executed_op_dfma_pred_on.sum"),
+    ("inst_fp_32", "smsp__sass_thread_inst_executed_op_fp32_pred_on.sum"),
+    ("inst_fp_64", "smsp__sass_thread_inst_executed_op_fp64_pred_on.sum"),
+    ("inst_integer", "smsp__sass_thread_inst_executed_op_integer_pred_on.sum"),
+    ("inst_control", "smsp__sass_thread_inst_executed_op_control_pred_on.sum"),
+    ("inst_compute_ld_st", "smsp__sass_thread_inst_executed_op_memory_pred_on.sum"),
+    ("stall_inst_fetch", "smsp__warp_issue_stalled_no_instruction_per_warp_active.pct"),
+    ("stall_memory_throttle", "smsp__warp_issue_stalled_drain_per_warp_active.pct+smsp__warp_issue_stalled_lg_throttle_per_warp_active.pct"),
+    ("stall_not_selected", "smsp__warp_issue_stalled_not_selected_per_warp_active.pct"),
 ];
 
 /// ncu's own names for figures that come from the launch, and ours.

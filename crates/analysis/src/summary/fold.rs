@@ -124,7 +124,7 @@ impl Observer for Fold {
                     );
                 }
             }
-            Host::Range(label, _) => {
+            Host::Range { label, .. } => {
                 self.ranges.entry(label).or_default().add(duration);
                 event
                     .time

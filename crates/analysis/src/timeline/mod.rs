@@ -127,7 +127,7 @@ impl Timeline {
             Host::Paging { kind, address, bytes, .. } => What::Paging { kind, address, bytes },
             Host::Sample(sample) => What::Sample(sample, event.stack),
             Host::Overhead => What::Overhead,
-            Host::Turn(Turn::RESET) | Host::Range(..) | Host::Mark(..) => return,
+            Host::Turn(Turn::RESET) | Host::Range { .. } | Host::Mark(..) => return,
             Host::Turn(turn) => What::Pause(turn == Turn::PAUSED),
             Host::Start => {
                 let process = &catalog.processes[event.process];

@@ -154,8 +154,13 @@ pub(crate) enum Host {
         correlation: u64,
         cost: u32,
     },
-    /// These two have their thread.
-    Range(LabelId, u32),
+    Range {
+        label: LabelId,
+        thread: u32,
+        /// If not, it is taken to last to its process's last event.
+        has_ended: bool,
+    },
+    /// It has its thread.
     Mark(LabelId, u32),
     Allocation {
         memory: MemoryKind,

@@ -156,7 +156,7 @@ impl<O: Observer> Segment<'_, O> {
         memory.latest = memory.latest.max(step.clock.time(stamp.clocks.events));
         if step.ahead.is_none() {
             for range in memory.ranges.still_open() {
-                observer.host(catalog, &range_event(step.writer, range, memory.latest));
+                observer.host(catalog, &range_event(step.writer, range, memory.latest, false));
             }
         }
     }
@@ -254,7 +254,7 @@ impl<O: Observer> Segment<'_, O> {
             } else if let Some(range) =
                 self.memory.ranges.apply(annotation, label, now, self.catalog)
             {
-                self.observer.host(self.catalog, &range_event(self.step.writer, &range, now));
+                self.observer.host(self.catalog, &range_event(self.step.writer, &range, now, true));
             }
         }
     }
@@ -402,7 +402,7 @@ fn take_while<'a, T>(rows: &mut &'a [T], belongs: impl Fn(&T) -> bool) -> &'a [T
     rows.split_off(..count).unwrap_or_default()
 }
 
-fn range_event(process: usize, range: &Range, end: u64) -> HostEvent {
+fn range_event(process: usize, range: &Range, end: u64, has_ended: bool) -> HostEvent {
     let time = Some(Interval { start: range.start, end: end.max(range.start) });
     let context = Context { own: range.scope, inferred: ScopeId::NONE };
     HostEvent {
@@ -410,6 +410,6 @@ fn range_event(process: usize, range: &Range, end: u64) -> HostEvent {
         time,
         context,
         stack: StackId::default(),
-        what: Host::Range(range.label, range.thread),
+        what: Host::Range { label: range.label, thread: range.thread, has_ended },
     }
 }

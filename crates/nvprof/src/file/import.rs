@@ -50,11 +50,7 @@ pub fn import(path: &Path, out: &mut impl Write) -> Result<(), ImportError> {
     let mut reader = Reader::new(strings);
     reader.events.incidents.extend((!is_whole).then(|| damage("StringTable")));
     for (table, what) in UNREAD {
-        let count = format!("SELECT count(*) FROM {PREFIX}{table}");
-        let count = database
-            .has(table)
-            .then(|| database.connection.query_row(&count, [], |row| row.get(0)));
-        reader.pass_over(what, count.and_then(Result::ok).map_or(0, |count: i64| count as u64));
+        reader.pass_over(what, database.count(table, "1"));
     }
 
     let tables = DESCRIPTIONS.iter().chain(&TIMELINE).filter(|table| database.has(table.name));
@@ -108,7 +104,7 @@ fn damage(table: &str) -> Incident {
     }
 }
 
-struct Database {
+pub(super) struct Database {
     connection: Connection,
     tables: Vec<String>,
 }
@@ -120,7 +116,7 @@ struct Query<'a> {
 }
 
 impl Database {
-    fn open(path: &Path) -> Result<Self, ImportError> {
+    pub(super) fn open(path: &Path) -> Result<Self, ImportError> {
         // An immutable file is not locked, and the journal of a killed nvprof is not played back into it.
         let mut uri = String::from("file:");
         for byte in path::absolute(path)?.as_os_str().as_bytes() {
@@ -149,6 +145,14 @@ impl Database {
 
     fn has(&self, activity: &str) -> bool {
         self.tables.iter().any(|table| table.strip_prefix(PREFIX) == Some(activity))
+    }
+
+    /// How many of an activity's rows meet `condition`, or 0 if they cannot be read.
+    pub(super) fn count(&self, activity: &str, condition: &str) -> u64 {
+        let query = format!("SELECT count(*) FROM {PREFIX}{activity} WHERE {condition}");
+        let count =
+            self.has(activity).then(|| self.connection.query_row(&query, [], |row| row.get(0)));
+        count.and_then(Result::ok).map_or(0, i64::cast_unsigned)
     }
 
     /// The text that rows refer to, and whether that is all of it.
@@ -191,8 +195,7 @@ impl Database {
         let query =
             format!("SELECT * FROM (SELECT * FROM {source} LIMIT {readable} OFFSET 0) {order}");
         let query = self.connection.prepare(&query).ok().map(|statement| {
-            let columns =
-                statement.column_names().into_iter().map(str::to_owned).zip(0..).collect();
+            let columns = statement.column_names().map(str::to_owned).zip(0..).collect();
             Query { table, columns, statement }
         });
         let is_whole = is_whole && (query.is_some() || readable == 0);

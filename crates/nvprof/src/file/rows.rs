@@ -364,6 +364,9 @@ impl Reader {
             }
         };
         let Span { start, end } = self.span(record);
+        if start == 0 || (end <= start && (kind, end) != (PagingKind::CPU_FAULT, 0)) {
+            return self.pass_over(super::UNTIMED_PAGING, 1);
+        }
         self.events.pagings.push(Paging {
             span: Span { start, end: end.max(start) },
             kind,

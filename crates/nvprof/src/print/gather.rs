@@ -9,7 +9,7 @@ use warplight_format::Object;
 
 use super::trace::Listing;
 use super::{Report, names};
-use crate::Traced;
+use crate::{Flaws, Traced};
 
 /// Some numbers, of which there is at least one.
 #[derive(Clone, Copy)]
@@ -102,7 +102,10 @@ pub struct Process {
     pub(super) cpu_faults: u64,
     pub(super) gauges: BTreeMap<(u32, Gauge), Tally>,
     pub(super) listing: Listing,
+    /// What is wrong with its file, if that is one of nvprof's.
+    pub flaws: Option<Flaws>,
     pub(super) untimed: u64,
+    pub(super) unended_ranges: u64,
     has_cuda: bool,
     /// By thread, the regions that have closed inside one that is still open.
     inner_regions: FxHashMap<u32, Vec<Interval>>,
@@ -128,6 +131,7 @@ pub fn gather(trace: &Trace, traced: Traced, report: Report) -> Vec<Process> {
             );
         }
         process.listing.sort();
+        process.ranges.retain(|_, range| !range.own.0.is_empty());
         process
     };
     processes.into_values().filter(|it| it.has_cuda).map(finish).collect()
@@ -201,10 +205,10 @@ impl Process {
                     .add(&names::directive(kind, frame), time.duration().saturating_sub(inner));
             }
             Event::Range { is_mark: true, .. } => self.has_marks = true,
+            Event::Range { has_ended: false, .. } => self.unended_ranges += 1,
             Event::Range { thread, ref label, time, .. } => {
-                self.range(thread, &label.domain, &label.name)
-                    .own
-                    .add(&label.name, time.duration());
+                let name = names::or_unnamed(&label.name);
+                self.range(thread, &label.domain, name).own.add(name, time.duration());
             }
             Event::Paging { kind, time, bytes, devices: [from, to], .. } => {
                 let sides: &[_] = match kind {
@@ -229,7 +233,7 @@ impl Process {
             thread,
             is_default: domain.is_empty(),
             domain: domain.to_owned(),
-            name: name.to_owned(),
+            name: names::or_unnamed(name).to_owned(),
         };
         self.ranges.entry(id).or_default()
     }

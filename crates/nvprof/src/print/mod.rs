@@ -14,6 +14,7 @@ use std::io::{self, Write};
 
 use warplight_render::printable;
 
+use crate::Flaws;
 pub use cpu::{CpuMode, CpuStyle, cpu_footer, cpu_profile};
 pub use gather::{Process, gather};
 pub use measured::Measured;
@@ -81,14 +82,51 @@ pub struct Report {
 impl Process {
     /// Writes what nvprof warns of before its tables.
     pub fn warn(&self, out: &mut dyn Write, style: &Style) -> io::Result<()> {
-        if self.untimed > 0 {
-            style.say(
-                out,
-                &format!("Warning: Found {} invalid records in the result.", self.untimed),
-            )?;
-            style.say(out, "Warning: They have no time, as happens after a fault on the GPU or a kill, and are left out.")?;
-        }
-        Ok(())
+        let mut warn = |count: u64, text: String| {
+            if count > 0 { writeln!(out, "{text}") } else { Ok(()) }
+        };
+        let warning = format!("{}Warning:", style.prefix);
+        let found =
+            |count| format!("{warning} Found {count} invalid records in the result.\n{warning}");
+        let Some(Flaws { untimed_kernels, untimed_transfers, instant_calls, invalid, .. }) =
+            self.flaws
+        else {
+            let why = "They have no time, as happens after a fault on the GPU or a kill, and are left out.";
+            return warn(self.untimed, format!("{} {why}", found(self.untimed)));
+        };
+        // Of its own files nvprof's lines are given exactly, as scripts look for them.
+        let lacking = |count, what, size, flag| {
+            format!(
+                "{warning} {count} records have invalid timestamps due to insufficient {what}. You can configure the {size} using the option {flag}."
+            )
+        };
+        let untimed = untimed_kernels + untimed_transfers;
+        warn(
+            untimed,
+            lacking(untimed, "device buffer space", "buffer space", "--device-buffer-size"),
+        )?;
+        warn(
+            untimed_transfers,
+            lacking(
+                untimed_transfers,
+                "semaphore pool size",
+                "pool size",
+                "--profiling-semaphore-pool-size",
+            ),
+        )?;
+        warn(
+            instant_calls,
+            format!(
+                "{warning} {instant_calls} API trace records have same start and end timestamps.\nThis can happen because of short execution duration of CUDA APIs and low timer resolution on the underlying operating system."
+            ),
+        )?;
+        warn(
+            invalid,
+            format!(
+                "{} This can happen if device ran out of memory or if a device kernel was stopped due to an assertion.",
+                found(invalid)
+            ),
+        )
     }
 
     /// Writes the tables of the report that it was gathered for.

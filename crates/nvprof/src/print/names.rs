@@ -69,6 +69,10 @@ pub(crate) fn directive(kind: &str, frame: &Frame) -> String {
     format!("acc_{}{}{subject}", kind.replace(' ', "_"), place.unwrap_or_default())
 }
 
+pub(super) fn or_unnamed(name: &str) -> &str {
+    if name.is_empty() { "<unnamed>" } else { name }
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

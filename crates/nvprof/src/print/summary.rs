@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use warplight_format::Object;
 
 use super::gather::{Process, Tally, Totals};
+use super::names::or_unnamed;
 use super::table::{self, Cell, Holds, NAME, column, times};
 use super::{Style, machine};
 
-const UNNAMED: &str = "<unnamed>";
 const NO_KERNELS: &str = "No kernels were profiled";
 const NO_CALLS: &str = "No API activities were profiled";
 
@@ -47,21 +47,25 @@ pub(super) fn write(out: &mut dyn Write, style: &Style, process: &Process) -> io
 }
 
 fn write_ranges(out: &mut dyn Write, style: &Style, process: &Process) -> io::Result<()> {
-    if process.ranges.is_empty() && !process.has_marks {
-        return Ok(());
+    if !process.ranges.is_empty() || process.has_marks {
+        writeln!(out)?;
+        style.say(out, "NVTX result:")?;
     }
-    writeln!(out)?;
-    style.say(out, "NVTX result:")?;
+    let invalid = process.unended_ranges + process.flaws.map_or(0, |it| it.unmatched_ends);
+    if invalid > 0 {
+        style.say(out, &format!("Warning: Found {invalid} invalid range marker(s)"))?;
+    }
     let mut last = None;
     for (id, range) in &process.ranges {
         let before = last.replace((id.thread, &id.domain));
         if before.is_none_or(|(thread, _)| thread != id.thread) {
-            let name =
-                process.names.get(&(Object::THREAD, id.thread)).map_or(UNNAMED, String::as_str);
+            let name = or_unnamed(
+                process.names.get(&(Object::THREAD, id.thread)).map_or("", String::as_str),
+            );
             style.say(out, &format!("  Thread \"{name}\" (id = {})", id.thread))?;
         }
         if before != last {
-            style.say(out, &format!("    Domain \"{}\"", domain(&id.domain)))?;
+            style.say(out, &format!("    Domain \"{}\"", or_unnamed(&id.domain)))?;
         }
         style.say(out, &format!("      Range \"{}\"", id.name))?;
         let sections = [
@@ -73,10 +77,6 @@ fn write_ranges(out: &mut dyn Write, style: &Style, process: &Process) -> io::Re
         writeln!(out)?;
     }
     Ok(())
-}
-
-pub(super) fn domain(name: &str) -> &str {
-    if name.is_empty() { UNNAMED } else { name }
 }
 
 /// Rows whose percentages add up to 100, with the most time first.

@@ -11,7 +11,7 @@ use warplight_format::Object;
 
 use super::gather::Process;
 use super::number::{Amount, Quantity};
-use super::summary::domain;
+
 use super::table::{self, Cell, Column, Holds, NAME, column, sizes, times};
 use super::{Report, Style, names};
 use crate::is_runtimes;
@@ -99,15 +99,21 @@ impl Listing {
             Event::Range { time, directive: Some((kind, frame)), .. } if report.openacc => {
                 self.push(time, 0, What::Directive(names::directive(kind, frame)));
             }
-            Event::Range { ref label, time, is_mark, directive: None, .. } if report.api => {
+            Event::Range { ref label, time, is_mark, has_ended, directive: None, .. }
+                if report.api =>
+            {
                 let ends: &[_] = if is_mark {
                     &[("Marker", time.start)]
                 } else {
                     &[("Range start", time.start), ("Range end", time.end)]
+                        [..1 + usize::from(has_ended)]
                 };
                 for &(kind, start) in ends {
-                    let text =
-                        format!("[{kind}] {} (Domain: {})", label.name, domain(&label.domain));
+                    let text = format!(
+                        "[{kind}] {} (Domain: {})",
+                        label.name,
+                        names::or_unnamed(&label.domain)
+                    );
                     self.push(Interval { start, end: start }, 0, What::Marker(text));
                 }
             }

@@ -17,7 +17,6 @@ use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand,
 use regex_lite::Regex;
 use warplight_analysis::Filter;
 use warplight_format::ApiScope;
-use warplight_nvprof::print::NO_PROCESS;
 use warplight_render::text::{CpuView, Layout};
 
 use crate::failure::{BAD_INPUT, CANNOT_PROFILE, Failure, Outcome};
@@ -330,12 +329,9 @@ pub(crate) fn parse(mut arguments: Vec<OsString>) -> Outcome<Command> {
         arguments.insert(1, "run".into());
     }
     let error = match Cli::command().try_get_matches_from(&arguments) {
-        Ok(matches) => match matches.subcommand() {
-            Some((alias, matches)) if ALIASES.contains(&alias) => return as_nvprof(alias, matches),
-            _ => match Cli::from_arg_matches(&matches) {
-                Ok(cli) => return Ok(with_remote_words(cli.command, &matches)),
-                Err(error) => error,
-            },
+        Ok(matches) => match Cli::from_arg_matches(&matches) {
+            Ok(cli) => return Ok(completed(cli.command, &matches)),
+            Err(error) => error,
         },
         Err(error) => error,
     };
@@ -375,26 +371,28 @@ pub(crate) fn public() -> clap::Command {
     root.args(run).subcommands(shown).subcommand_negates_reqs(true).disable_help_subcommand(true)
 }
 
-fn with_remote_words(mut command: Command, matches: &ArgMatches) -> Command {
-    if let Command::Run(Run { remote, .. })
-    | Command::Inspect(Inspect { remote, .. })
-    | Command::Doctor(Doctor { remote, .. }) = &mut command
-        && let Some((name, matches)) = matches.subcommand().filter(|_| remote.ssh.is_some())
-        && let Some(definition) = Cli::command().find_subcommand(name)
-    {
-        remote.words = remote::words(definition, matches);
+/// Adds what only the arguments as they were given can tell.
+fn completed(mut command: Command, matches: &ArgMatches) -> Command {
+    let Some((name, matches)) = matches.subcommand() else { return command };
+    match &mut command {
+        Command::Run(Run { remote, .. })
+        | Command::Inspect(Inspect { remote, .. })
+        | Command::Doctor(Doctor { remote, .. })
+            if remote.ssh.is_some() =>
+        {
+            let all = Cli::command();
+            remote.words.extend(
+                all.find_subcommand(name).into_iter().flat_map(|it| remote::words(it, matches)),
+            );
+        }
+        Command::Nvprof(arguments) => arguments.complete(matches),
+        Command::Pgprof(arguments) => {
+            arguments.complete(matches);
+            arguments.cpu_profiling.get_or_insert(Switch::On);
+        }
+        _ => {}
     }
     command
-}
-
-fn as_nvprof(alias: &str, matches: &ArgMatches) -> Outcome<Command> {
-    let mut arguments = Nvprof::read(matches).map_err(|(message, next)| {
-        Failure::new(CANNOT_PROFILE, message, next).with_prefix(NO_PROCESS)
-    })?;
-    if alias == "pgprof" {
-        arguments.cpu_profiling.get_or_insert(Switch::On);
-    }
-    Ok(Command::Nvprof(Box::new(arguments)))
 }
 
 /// The unknown option that `error` is about, if `report` has it.

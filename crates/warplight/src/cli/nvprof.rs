@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
-use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, ValueEnum};
+use clap::{Arg, ArgAction, ArgMatches, Args, ValueEnum};
 
 use Verdict::{Harmless, Refused, Warned};
 
@@ -159,6 +159,9 @@ pub(crate) struct Nvprof {
     /// What to say of flags that are not acted on.
     #[arg(skip)]
     pub(crate) warnings: Vec<String>,
+    /// Why the flags cannot be honoured, and what to do instead.
+    #[arg(skip)]
+    pub(crate) refusal: Option<(String, &'static str)>,
 }
 
 /// A `--metrics`, and the last `--devices` and `--kernels` before it.
@@ -282,19 +285,16 @@ impl Other {
 }
 
 impl Nvprof {
-    /// A refusal has what is wrong, and what to do instead.
-    pub(super) fn read(matches: &ArgMatches) -> Result<Self, (String, &'static str)> {
-        let mut arguments =
-            Self::from_arg_matches(matches).map_err(|error| (error.to_string(), ""))?;
+    /// Fills in what the order of the flags, and those that are not acted on, say.
+    pub(super) fn complete(&mut self, matches: &ArgMatches) {
         for (other, flag) in OTHERS.iter().filter_map(|other| Some((other, other.given(matches)?)))
         {
             match other.verdict {
                 Harmless => {}
-                Warned(effect) => {
-                    arguments.warnings.push(format!("{flag} has no effect: {effect}."))
-                }
+                Warned(effect) => self.warnings.push(format!("{flag} has no effect: {effect}.")),
                 Refused(next) => {
-                    return Err((format!("warplight's nvprof does not have {flag}."), next));
+                    self.refusal =
+                        Some((format!("warplight's nvprof does not have {flag}."), next));
                 }
             }
         }
@@ -302,27 +302,22 @@ impl Nvprof {
             matches.indices_of(id).into_iter().flatten().zip(values.to_vec()).collect()
         };
         let (devices, kernels) =
-            (placed("devices", &arguments.devices), placed("kernels", &arguments.kernels));
-        let metrics = placed("metrics", &arguments.metrics);
+            (placed("devices", &self.devices), placed("kernels", &self.kernels));
+        let metrics = placed("metrics", &self.metrics);
         for (place, metrics) in metrics.iter().cloned() {
             let before = |values: &[(usize, String)]| {
                 values.iter().rfind(|it| it.0 < place).map(|it| it.1.clone())
             };
-            arguments.scopes.push(Scope {
+            self.scopes.push(Scope {
                 metrics,
                 devices: before(&devices),
                 kernels: before(&kernels),
             });
         }
         for (flag, values) in [("--devices", devices), ("--kernels", kernels)] {
-            if values.last().map(|it| it.0) > metrics.last().map(|it| it.0)
-                && !arguments.query_metrics
-            {
-                arguments
-                    .warnings
-                    .push(format!("{flag} limits only a --metrics that comes after it."));
+            if values.last().map(|it| it.0) > metrics.last().map(|it| it.0) && !self.query_metrics {
+                self.warnings.push(format!("{flag} limits only a --metrics that comes after it."));
             }
         }
-        Ok(arguments)
     }
 }

@@ -3,18 +3,19 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, ValueEnum};
 
 /// Options that are acted on here, and not on the other machine.
-const LOCAL: [&str; 6] = ["ssh", "remote-dir", "output", "force", "save", "times"];
+const LOCAL: [&str; 7] = ["ssh", "no-footer", "remote-dir", "output", "force", "save", "times"];
 
 #[derive(Args)]
 #[command(next_help_heading = "On another machine")]
 pub(crate) struct Remote {
     /// Do it on HOST, through your own ssh, and bring the results back
-    #[arg(long, value_name = "HOST")]
-    pub(crate) ssh: Option<OsString>,
+    #[arg(long, value_name = "HOST", value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) ssh: Option<String>,
     /// Work in this folder there [default: the home folder]
     #[arg(long, value_name = "DIR", requires = "ssh")]
     pub(crate) remote_dir: Option<PathBuf>,

@@ -15,7 +15,7 @@ use warplight_render::shell_words;
 
 use crate::failure::{CANNOT_EXECUTE, CANNOT_PROFILE, Failure, NOT_FOUND, Outcome, reason};
 pub(crate) use orphans::adopt as adopt_orphans;
-use signals::Relay;
+pub(crate) use signals::Relay;
 pub(crate) use signals::restore as restore_signals;
 
 const MOMENT: Duration = Duration::from_millis(500);
@@ -30,19 +30,6 @@ pub(crate) fn start(command: &mut Command) -> Outcome<Running> {
     let child =
         command.spawn().map_err(|error| cannot_start(Path::new(command.get_program()), &error))?;
     Ok(Running { child, relay })
-}
-
-/// Runs a command that stands for the program. It gets none of our signals: `forward` is given them.
-pub(crate) fn shelter(command: &mut Command, mut forward: impl FnMut(i32)) -> Outcome<ExitStatus> {
-    let relay = Relay::hold();
-    let mut child =
-        command.spawn().map_err(|error| cannot_start(Path::new(command.get_program()), &error))?;
-    loop {
-        if let Some(status) = child.try_wait().map_err(lost)? {
-            return Ok(status);
-        }
-        relay.take().filter(|&signal| signal != libc::SIGCHLD).map(&mut forward);
-    }
 }
 
 fn lost(error: io::Error) -> Failure {
@@ -148,7 +135,7 @@ pub(crate) fn cannot_start(program: &Path, error: &io::Error) -> Failure {
     {
         Some("py") => format!("Put the interpreter first: `warplight python {name}`."),
         Some("warp") => format!("To read a recording, run `warplight report {name}`."),
-        _ if ["report", "demo"].contains(&name.as_str()) => {
+        _ if ["report", "demo", "doctor", "inspect"].contains(&name.as_str()) => {
             format!("Put `{name}` straight after `warplight`, before any option.")
         }
         _ if name.contains('=') => format!("Put the variable first: `{name} warplight …`."),

@@ -64,7 +64,7 @@ pub(crate) fn restore(program: &mut Command) {
 }
 
 /// While this lives, signals wait for [`Relay::next`] instead of ending us.
-pub(super) struct Relay {
+pub(crate) struct Relay {
     awaited: sigset_t,
     original_mask: sigset_t,
     witness: Option<Witness>,
@@ -72,7 +72,7 @@ pub(super) struct Relay {
 
 impl Relay {
     /// Children that start meanwhile have the signals blocked too.
-    pub(super) fn hold() -> Self {
+    pub(crate) fn hold() -> Self {
         let awaited = set_of(
             FORWARDED.into_iter().chain(libc::SIGRTMIN()..=libc::SIGRTMAX()).chain([libc::SIGCHLD]),
         );
@@ -96,7 +96,7 @@ impl Relay {
     }
 
     /// Waits for a signal or a child's exit, and passes nothing on.
-    pub(super) fn take(&self) -> Option<c_int> {
+    pub(crate) fn take(&self) -> Option<c_int> {
         take(&self.awaited, None).map(|signal| signal.si_signo)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use crate::cli::Nvprof;
 use crate::failure::{CANNOT_PROFILE, Failure, Outcome, reason};
@@ -28,15 +28,24 @@ impl<'a> Log<'a> {
                 .iter()
                 .cloned()
                 .chain(arguments.import_profile.iter().map(Into::into));
-            let is_the_profile = (arguments.export_profile.as_deref() == Some(template))
-                .then(|| "it is the file of -o".to_owned());
+            let profile = arguments.export_profile.as_deref().map(path::absolute);
+            let is_the_profile = (profile.and_then(Result::ok)
+                == Some(path::absolute(template).unwrap_or_default()))
+            .then(|| "it is the file of -o".to_owned());
             if let Some(why) =
                 is_the_profile.or_else(|| run::why_unwritable(&path, &words.collect::<Vec<_>>()))
             {
                 return Err(unwritable(&path, &why));
             }
+            if path.is_file() && path == naming::expand_for(template, 1)? {
+                File::create(&path).map_err(|error| unwritable(&path, &reason(&error)))?;
+            }
         }
         Ok(Self { template, begun: BTreeSet::new() })
+    }
+
+    pub(super) fn is_stderr(&self) -> bool {
+        self.template == Some(Path::new("%2"))
     }
 
     /// Has `write` print to the log of the process with this pid.

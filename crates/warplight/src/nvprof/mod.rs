@@ -6,12 +6,13 @@ mod overseer;
 mod results;
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
 use warplight_analysis::{Filter, Severity, Trace};
 use warplight_format::{Method, Schedule, Trigger};
+use warplight_nvprof::Flaws;
 use warplight_nvprof::metrics::{self, Known, Request};
 use warplight_nvprof::print::{self, NO_PROCESS, Process};
 use warplight_render::shell_words;
@@ -25,42 +26,56 @@ use overseer::Overseer;
 use results::{Ran, tell};
 
 pub(crate) fn command(arguments: &Nvprof) -> Outcome {
-    let outcome = match (&arguments.import_profile, &arguments.command[..]) {
-        _ if arguments.query_metrics => query_metrics(),
-        (Some(path), _) => import(arguments, path),
-        (None, []) => Err(Failure::new(
-            BAD_INPUT,
-            "no application specified.",
-            "Name a program, or a profile with -i.",
-        )),
-        (None, command) => profile(arguments, command),
-    };
+    // The log is emptied first, so that no script reads an earlier run's results after a failure.
+    let outcome = Log::open(arguments).and_then(|mut log| {
+        if let Some((message, next)) = &arguments.refusal {
+            return Err(Failure::new(CANNOT_PROFILE, message, *next));
+        }
+        match (&arguments.import_profile, &arguments.command[..]) {
+            _ if arguments.query_metrics && log.is_stderr() => {
+                terminal::to_stdout(false, |out| list_metrics(out))
+            }
+            _ if arguments.query_metrics => {
+                log.write(std::process::id(), list_metrics).map(|()| ExitCode::SUCCESS)
+            }
+            (Some(path), _) => import(arguments, path, log),
+            (None, []) => Err(Failure::new(
+                BAD_INPUT,
+                "no application specified.",
+                "Name a program, or a profile with -i.",
+            )),
+            (None, command) => profile(arguments, command, log),
+        }
+    });
     outcome.map_err(|failure| failure.with_prefix(NO_PROCESS))
 }
 
-fn query_metrics() -> Outcome {
-    terminal::to_stdout(false, |out| {
-        writeln!(out, "Available Metrics:\n{:>40}   Description", "Name")?;
-        Known::all().try_for_each(|known| {
-            let note = if known.can_be_probed() { " (also where counters are locked)" } else { "" };
-            writeln!(out, "{:>40}:  {}{note}", known.name, known.description)
-        })
+fn list_metrics(out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "Available Metrics:\n{:>40}   Description", "Name")?;
+    Known::all().try_for_each(|known| {
+        let note = if known.can_be_probed() { " (also where counters are locked)" } else { "" };
+        writeln!(out, "{:>40}:  {}{note}", known.name, known.description)
     })
 }
 
-fn import(arguments: &Nvprof, path: &Path) -> Outcome {
-    let (report, mut log) =
-        (arguments.report(BAD_INPUT)?.unwrap_or_default(), Log::open(arguments)?);
+fn import(arguments: &Nvprof, path: &Path, mut log: Log<'_>) -> Outcome {
+    let report = arguments.report(BAD_INPUT)?.unwrap_or_default();
     let trace = Trace::new(recordings::open_all(&[path.to_owned()])?);
     let mut processes = print::gather(&trace, arguments.traced(), report);
     let has_several = processes.len() > 1;
     if processes.is_empty() {
         processes.push(Process::empty(report));
     }
+    processes[0].flaws = Flaws::of(path);
     // nvprof does not judge the program, so only what is wrong with the file is said.
     let mut problems = trace.summarise(&Filter::default()).problems;
-    problems
-        .retain(|problem| problem.severity == Severity::Warning || problem.id == "not-imported");
+    for problem in problems.iter_mut().filter(|_| processes[0].flaws.is_some()) {
+        // nvprof's own warnings count these.
+        problem.evidence.retain(|line| !line.contains(warplight_nvprof::UNTIMED_PAGING));
+    }
+    problems.retain(|it| {
+        it.severity == Severity::Warning || (it.id == "not-imported" && !it.evidence.is_empty())
+    });
     log.write(processes[0].pid, |out| tell(out, &arguments.warnings, &problems))?;
     for process in &processes {
         let style = arguments.style(process.pid, has_several)?;
@@ -73,7 +88,7 @@ fn import(arguments: &Nvprof, path: &Path) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn profile(arguments: &Nvprof, command: &[OsString]) -> Outcome {
+fn profile(arguments: &Nvprof, command: &[OsString], mut log: Log<'_>) -> Outcome {
     // All that can be refused is, before the program runs.
     let (report, mut warnings) = (arguments.report(CANNOT_PROFILE)?, arguments.warnings.clone());
     let requests = arguments.requests(&mut warnings)?;
@@ -81,7 +96,11 @@ fn profile(arguments: &Nvprof, command: &[OsString]) -> Outcome {
     arguments.title(0)?;
     let (output, may_replace) = (arguments.export_profile.as_deref(), arguments.force_overwrite);
     output.map(|path| export::check_nvprof(path, may_replace, command)).transpose()?;
-    let mut log = Log::open(arguments)?;
+    if output.is_some() && arguments.cpu_profiling == Some(Switch::On) {
+        warnings.push(
+            "-o does not save the CPU's samples. `warplight --cpu APPLICATION` does.".to_owned(),
+        );
+    }
     run::stand_aside_if_needed(command)?;
 
     let folder =

@@ -40,7 +40,11 @@ impl Nvprof {
         Ok((is_trace || is_summary || self.export_profile.is_none()).then_some(report))
     }
 
+    /// As in nvprof, the flags for what to record leave a saved profile whole.
     pub(super) fn traced(&self) -> Traced {
+        if self.import_profile.is_some() {
+            return Traced::ALL;
+        }
         let has = |kind| self.trace.is_empty() || self.trace.iter().any(|it| it == kind);
         let has_api = |api| has("api") && ["all", api].contains(&self.profile_api_trace.as_str());
         Traced {

@@ -129,10 +129,23 @@ pub(super) fn tell(
             .evidence
             .iter()
             .map(String::as_str)
-            .chain(problem.fix.iter().flat_map(|fix| fix.lines()));
+            .chain(advice(problem).into_iter().flat_map(str::lines));
         details.into_iter().try_for_each(|line| style.say(out, &format!("  {line}")))?;
     }
     Ok(())
+}
+
+/// What to do about a problem, without flags that nvprof lacks.
+fn advice(problem: &Problem) -> Option<&str> {
+    match problem.id.as_str() {
+        "never-started" => {
+            Some("With --profile-from-start off, the application must call cudaProfilerStart.")
+        }
+        "not-inspected" => {
+            Some("`warplight inspect` has more ways to measure. --kernels leaves a kernel out.")
+        }
+        _ => problem.fix.as_deref(),
+    }
 }
 
 pub(super) fn ending(out: &mut dyn Write, status: ExitStatus) -> io::Result<()> {

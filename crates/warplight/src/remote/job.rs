@@ -5,9 +5,9 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command, ExitCode};
@@ -25,7 +25,7 @@ use crate::run::naming;
 
 /// The answer to [`Step::Close`] once the job is gone.
 pub(super) const CLOSED: &str = "closed";
-/// A link to the pid of [`Step::Run`], while that lasts.
+/// The pid of [`Step::Run`], while that lasts.
 const PID: &str = "pid";
 
 pub(crate) fn command(step: Step, id: &str, signal: Option<i32>) -> Outcome {
@@ -68,12 +68,16 @@ fn open(id: &str) -> io::Result<()> {
     Ok(())
 }
 
-/// ssh has started us in the home folder, and no shell has expanded a `~`.
+/// No shell has expanded a `~` in it.
 fn enter(folder: Vec<u8>) -> io::Result<()> {
     let folder = PathBuf::from(OsString::from_vec(folder));
-    env::set_current_dir(Path::new(".").join(folder.strip_prefix("~").unwrap_or(&folder))).map_err(
-        |error| io::Error::other(format!("--remote-dir {}: {}", folder.display(), reason(&error))),
-    )
+    let (start, rest) = match (env::home_dir(), folder.strip_prefix("~")) {
+        (Some(home), Ok(rest)) => (home, rest),
+        _ => (".".into(), &*folder),
+    };
+    env::set_current_dir(start.join(rest)).map_err(|error| {
+        io::Error::other(format!("--remote-dir {}: {}", folder.display(), reason(&error)))
+    })
 }
 
 fn run(job: &Path) -> io::Result<()> {
@@ -96,25 +100,30 @@ fn run(job: &Path) -> io::Result<()> {
     warplight.arg("--").args(words(PROGRAM)?);
     enter(fs::read(job.join(FOLDER))?)?;
 
+    // It takes its room now, as the recording may fill the disk.
+    fs::write(job.join(STATUS), " ".repeat(8))?;
     let status = launch::start(&mut warplight).and_then(|mut running| {
-        let _ = symlink(process::id().to_string(), job.join(PID));
+        let _ = fs::write(job.join(PID), process::id().to_string());
         running.wait()
     });
     let _ = fs::remove_file(job.join(PID));
     let status = status.map_err(|failure| _ = failure.report());
-    // ssh would turn an end by a signal into its own code for failure. A link also fits on a full disk.
+    // ssh would turn an end by a signal into its own code for failure.
     let raw = status.map_or(i32::from(CANNOT_PROFILE) << 8, ExitStatusExt::into_raw);
-    symlink(raw.to_string(), job.join(STATUS))
+    File::options().write(true).open(job.join(STATUS))?.write_all(raw.to_string().as_bytes())
+}
+
+fn number_in(path: &Path) -> Option<i32> {
+    fs::read_to_string(path).ok()?.trim().parse().ok()
 }
 
 fn send(job: &Path, signal: i32) -> io::Result<()> {
-    let pid = || fs::read_link(job.join(PID)).ok()?.to_str()?.parse::<libc::pid_t>().ok();
     // The signal may have overtaken the step that runs the job.
     for _ in 0..500 {
-        if job.join(STATUS).is_symlink() {
+        if number_in(&job.join(STATUS)).is_some() {
             break;
         }
-        if let Some(pid @ 2..) = pid() {
+        if let Some(pid @ 2..) = number_in(&job.join(PID)) {
             let is_terminals = [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP].contains(&signal);
             // SAFETY: the calls take no pointer.
             unsafe {
@@ -131,12 +140,13 @@ fn send(job: &Path, signal: i32) -> io::Result<()> {
 fn fetch(job: &Path) -> io::Result<()> {
     let mut parcel = Parcel::default();
     let out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    let Ok(status) = fs::read_link(job.join(STATUS)) else { return parcel.write(out) };
-    parcel.add_bytes(STATUS, status.as_os_str().as_bytes())?;
+    if number_in(&job.join(STATUS)).is_none() {
+        return parcel.write(out);
+    }
     let hosts = other_hosts_folder(OUTPUT.as_ref());
     let others = job.join(&hosts).read_dir().into_iter().flatten().flatten();
     let others = others.map(|entry| hosts.join(entry.file_name()));
-    for name in [OUTPUT, JSON, SAVE].map(PathBuf::from).into_iter().chain(others) {
+    for name in [STATUS, OUTPUT, JSON, SAVE].map(PathBuf::from).into_iter().chain(others) {
         if job.join(&name).is_file() {
             parcel.add(name.clone(), File::open(job.join(name))?);
         }

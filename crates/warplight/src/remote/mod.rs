@@ -47,7 +47,7 @@ pub(crate) fn inspect(arguments: &Inspect) -> Outcome {
     let mut parcel = Parcel::default();
     if arguments.list_metrics {
         let job = Job::open(remote, command, &[], parcel)?;
-        return job.run(|_| Ok(())).map(launch::exit_as);
+        return job.run(|_, _| Ok(())).map(launch::exit_as);
     }
     if let Some(times) = &arguments.times {
         parcel.add(TIMES, recordings::checked(times)?);
@@ -60,7 +60,7 @@ pub(crate) fn doctor(arguments: &Doctor) -> Outcome {
     let outputs = if save.is_some() { &[SAVE][..] } else { &[] };
     let examine = || {
         let job = Job::open(&arguments.remote, &arguments.command, outputs, Parcel::default())?;
-        job.run(|mut parcel| match save.zip(parcel.take(SAVE)) {
+        job.run(|mut parcel, _| match save.zip(parcel.take(SAVE)) {
             Some((save, facts)) => save.copy(facts),
             None => Ok(()),
         })
@@ -79,9 +79,9 @@ fn profile(
     let destinations = Destinations::check(capture, results, program)?;
     let outputs = if results.json.is_some() { &[OUTPUT, JSON][..] } else { &[OUTPUT] };
     let job = Job::open(remote, program, outputs, parcel)?;
-    let status = job.run(|parcel| {
-        if !parcel.has(OUTPUT) && job.status_in(&parcel)?.code() == Some(NOT_FOUND.into()) {
-            let message = format!("That was on {}, and --ssh copies no program.", job.ssh.host());
+    let host = job.ssh.host().to_owned();
+    let status = job.run(|parcel, status| { if !parcel.has(OUTPUT) && status.code() == Some(NOT_FOUND.into()) {
+            let message = format!("That was on {host}, and --ssh copies no program.");
             let next = "Put it there, and name its folder with --remote-dir. For the PATH of a login shell, run it as `bash -lc '…'`.";
             terminal::tell(&[Problem::note("remote-program", &message, next)]);
         }
@@ -141,15 +141,14 @@ impl Job {
     }
 
     /// Runs the command, has `keep` store what it wrote, and only then removes that from there.
-    fn run(&self, keep: impl FnOnce(Parcel) -> Outcome<()>) -> Outcome<ExitStatus> {
+    fn run(self, keep: impl FnOnce(Parcel, ExitStatus) -> Outcome<()>) -> Outcome<ExitStatus> {
         let bring_back = || {
             self.ssh.attend(&self.script("run"), |signal| {
-                let script = format!("{} {signal}", self.script("signal"));
-                let _ = self.ssh.ask(&script, None, ssh::text).map_err(Failure::report);
+                format!("{} {signal}", self.script("signal"))
             })?;
             let parcel = self.ssh.ask(&self.script("fetch"), None, |it| Parcel::unpack(it))?;
             let status = self.status_in(&parcel)?;
-            keep(parcel).map(|()| status)
+            keep(parcel, status).map(|()| status)
         };
         let place = shell_words(&[format!("{}:{}", self.ssh.host(), self.path)]);
         let status = bring_back().map_err(|failure| {
@@ -169,7 +168,7 @@ impl Job {
         let read = || {
             let mut text = String::new();
             parcel.get(STATUS)?.read_to_string(&mut text).ok()?;
-            text.parse().ok()
+            text.trim().parse().ok()
         };
         read().map(ExitStatus::from_raw).ok_or_else(|| {
             let message =

@@ -1,18 +1,21 @@
 //! Running scripts on another machine with the system's ssh and the user's configuration.
 
 use std::env;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::failure::{CANNOT_PROFILE, Failure, Outcome, reason};
-use crate::launch;
+use crate::launch::Relay;
 use crate::run::naming;
 
 /// A login script may print anything, so an answer is what follows this line.
@@ -21,27 +24,37 @@ const MARKER: &str = "warplight-answers";
 const LONGEST_TEXT: u64 = 1 << 20;
 /// A socket's path is at most 108 bytes, of which ours and ssh's own additions take this many.
 const ROOM_FOR_SOCKET: usize = 108 - 48;
+/// How long a signal may take to arrive before the connection counts as stalled.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// Settings that would keep our own commands from running.
+const OVERRIDES: [(&str, &str); 4] = [
+    ("remotecommand", "none"),
+    ("stdinnull", "no"),
+    ("sessiontype", "default"),
+    ("forkafterauthentication", "no"),
+];
 
 pub(super) struct Connection {
-    host: OsString,
+    host: String,
     options: Vec<OsString>,
     /// Where the calls share one login, unless the user has a way of their own.
     shared: Option<TempDir>,
 }
 
 impl Connection {
-    pub(super) fn open(host: &OsStr) -> Outcome<Self> {
-        let settings =
-            Command::new("ssh").args(["-G", "--"]).arg(host).output().map_err(|error| {
-                let message = format!("ssh could not be started: {}.", reason(&error));
-                Failure::new(CANNOT_PROFILE, message, "Install OpenSSH's client.")
-            })?;
+    pub(super) fn open(host: &str) -> Outcome<Self> {
+        let settings = Command::new("ssh")
+            .args(["-G", "--"])
+            .arg(host)
+            .output()
+            .map_err(|error| cannot_start(&error))?;
         let settings = String::from_utf8_lossy(&settings.stdout);
         let has = |name| settings.lines().any(|line| line.split(' ').next() == Some(name));
 
-        let mut options: Vec<OsString> = Vec::new();
-        // It would conflict with our own command. An ssh too old to know the option does not list it.
-        options.extend(has("remotecommand").then(|| "-oRemoteCommand=none".into()));
+        // An ssh that is too old to know one does not list it.
+        let known = OVERRIDES.into_iter().filter(|&(name, _)| has(name));
+        let mut options: Vec<OsString> =
+            known.map(|(name, value)| format!("-o{name}={value}").into()).collect();
         let shared = [env::temp_dir(), PathBuf::from("/tmp")]
             .into_iter()
             .filter(|folder| !has("controlpath") && folder.as_os_str().len() < ROOM_FOR_SOCKET)
@@ -53,8 +66,8 @@ impl Connection {
         Ok(Self { host: host.into(), options, shared })
     }
 
-    pub(super) fn host(&self) -> std::path::Display<'_> {
-        Path::new(&self.host).display()
+    pub(super) fn host(&self) -> &str {
+        &self.host
     }
 
     /// Runs `script` with `input`, and has `read` take what it prints.
@@ -64,17 +77,14 @@ impl Connection {
         input: Option<File>,
         read: impl FnOnce(&mut dyn Read) -> io::Result<T>,
     ) -> Outcome<T> {
-        let mut ssh = self.command(&["-T"], &format!("echo; echo {MARKER}; {script}"));
+        let mut ssh = self.command(&["-T"], &marked(script));
         ssh.stdin(input.map_or_else(Stdio::null, Into::into)).stdout(Stdio::piped());
         let converse = || {
             let mut child = ssh.spawn()?;
-            let mut printed = BufReader::new(child.stdout.take().expect("it is piped"));
-            let mut lines = printed.by_ref().take(LONGEST_TEXT).split(b'\n').map_while(Result::ok);
-            let answer = lines.any(|line| line == MARKER.as_bytes()).then(|| {
+            let answer = child.stdout.take().and_then(after_marker).map(|mut printed| {
                 let answer = read(&mut printed)?;
                 io::copy(&mut printed, &mut io::sink()).map(|_| answer)
             });
-            drop(printed);
             io::Result::Ok((child.wait()?, answer))
         };
         let host = self.host();
@@ -96,13 +106,42 @@ impl Connection {
         Err(Failure::new(CANNOT_PROFILE, message, next))
     }
 
-    /// Runs `script` on our own streams, and gives `forward` each signal that we get meanwhile.
-    pub(super) fn attend(&self, script: &str, forward: impl FnMut(i32)) -> Outcome<()> {
+    /// Runs `script` on our own streams. For each signal that we get meanwhile, it runs the script that
+    /// `forward` gives. If one cannot be delivered, a later one ends the wait.
+    pub(super) fn attend(&self, script: &str, forward: impl Fn(i32) -> String) -> Outcome<()> {
         // A terminal there would merge the streams, and turn line feeds in a pipe's data into two bytes.
         let is_interactive =
             io::stdin().is_terminal() && io::stdout().is_terminal() && io::stderr().is_terminal();
-        let flags = if is_interactive { &["-t", "-oLogLevel=ERROR"][..] } else { &["-T"] };
-        launch::shelter(&mut self.command(flags, script), forward).map(drop)
+        let mut ssh = if is_interactive {
+            self.command(&["-t", "-oLogLevel=ERROR"], script)
+        } else {
+            let mut ssh = self.command(&["-T"], &marked(script));
+            ssh.stdout(Stdio::piped());
+            ssh
+        };
+        let relay = Relay::hold();
+        let mut session = ssh.spawn().map_err(|error| cannot_start(&error))?;
+        let output = session.stdout.take().map(|printed| thread::spawn(|| pass_on(printed)));
+        let mut couriers: Vec<(Instant, Child)> = Vec::new();
+        while let Ok(None) = session.try_wait() {
+            let signal = relay.take().filter(|&signal| signal != libc::SIGCHLD);
+            couriers.retain_mut(|(_, courier)| matches!(courier.try_wait(), Ok(None)));
+            let Some(signal) = signal else { continue };
+            if couriers.iter().any(|(sent, _)| sent.elapsed() > PATIENCE) {
+                let _ = session.kill().and_then(|()| session.wait());
+                let message = format!("{} does not answer.", self.host());
+                return Err(Failure::new(
+                    CANNOT_PROFILE,
+                    message,
+                    "The command may still be running.",
+                ));
+            }
+            let mut courier = self.command(&["-T"], &forward(signal));
+            let courier = courier.stdin(Stdio::null()).stdout(Stdio::null()).spawn();
+            couriers.extend(courier.map(|courier| (Instant::now(), courier)));
+        }
+        let _ = output.map(JoinHandle::join);
+        Ok(())
     }
 
     /// The login shell may be csh or fish. All read the same in single quotes, but for what is refused here.
@@ -131,6 +170,28 @@ impl Drop for Connection {
             let _ = ssh.args(&self.options).args(["-O", "exit", "--"]).arg(&self.host).output();
         }
     }
+}
+
+fn cannot_start(error: &io::Error) -> Failure {
+    let message = format!("ssh could not be started: {}.", reason(error));
+    Failure::new(CANNOT_PROFILE, message, "Install OpenSSH's client.")
+}
+
+fn marked(script: &str) -> String {
+    format!("echo; echo {MARKER}; {script}")
+}
+
+/// What is printed after the marker, if that comes.
+fn after_marker(printed: ChildStdout) -> Option<impl BufRead> {
+    let mut printed = BufReader::with_capacity(1 << 16, printed);
+    let mut lines = printed.by_ref().take(LONGEST_TEXT).split(b'\n').map_while(Result::ok);
+    lines.any(|line| line == MARKER.as_bytes()).then_some(printed)
+}
+
+/// Copies a command's output to ours. If ours is closed, so then is the command's.
+fn pass_on(printed: ChildStdout) -> Option<u64> {
+    let mut unbuffered = File::from(io::stdout().as_fd().try_clone_to_owned().ok()?);
+    io::copy(&mut after_marker(printed)?, &mut unbuffered).ok()
 }
 
 /// Reads an answer that is text.

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::process::Command;
 
-use crate::sandbox::{Sandbox, problems, rows};
+use crate::sandbox::{Sandbox, executable, problems, rows};
 
 #[test]
 fn a_program_that_cannot_start_is_explained_and_leaves_no_file() {
@@ -122,7 +122,7 @@ fn a_run_with_nothing_in_it_leaves_no_unasked_file() {
 #[test]
 fn a_reserved_name_is_not_taken_for_a_program() {
     let sandbox = Sandbox::new();
-    sandbox.warplight("pgprof").says(2, &["reserved", "warplight run -- pgprof"]);
+    sandbox.warplight("pgprof").says(2, &["no application specified"]);
     sandbox.warplight("env A=1 ./app").says(2, &["warplight run -- env"]);
     assert!(sandbox.warplight("run -- env").stdout.contains("CUDA_INJECTION64_PATH="));
 }
@@ -191,7 +191,7 @@ fn segments_that_lie_about_their_size_are_skipped_under_a_memory_cap() {
 
     let capped = r#"ulimit -v 262144; exec "$0" report --json "$1""#;
     let mut command = Command::new("sh");
-    command.args(["-c", capped, env!("CARGO_BIN_EXE_warplight")]).arg(sandbox.path("run.warp"));
+    command.args(["-c", capped, executable()]).arg(sandbox.path("run.warp"));
     let report = serde_json::from_slice(&command.output().unwrap().stdout).unwrap();
     assert_eq!(crate::sandbox::rows(&report, "kernels", "calls"), ["7"]);
     assert!(problems(&report).contains(&"damaged".to_owned()));

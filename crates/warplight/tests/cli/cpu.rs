@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, problems, pythons, rows, source};
+use crate::sandbox::{Sandbox, executable, problems, pythons, rows, source};
 
 fn with_program() -> Sandbox {
     let sandbox = Sandbox::without_cupti();
@@ -65,7 +65,7 @@ fn without_perf_events_the_program_is_never_interrupted_and_the_rest_is_marked()
     let (_, [line]) = source("programs/busy.c", ["epoll_wait("]);
     for program in ["busy", "busy-framed"] {
         let sandbox = with_program();
-        let ours = env!("CARGO_BIN_EXE_warplight");
+        let ours = executable();
         let line_of_command = format!(
             "-o outer.warp ./busy deny {ours} --cpu-rate 500 -o run.warp ./{program} sleep spin"
         );

@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Output};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, executable};
 
 const SET_UP: &str = r#"
 set -e
@@ -27,14 +27,7 @@ fn elevate(rule: &str, driver: &str, variables: &[&str], command: &[&str]) -> Ou
     sandbox.write("driver/nvidia/version", format!("NVRM version: Kernel Module  {driver}"));
     sandbox.script("own/tool", "exec \"$@\"");
     fs::set_permissions(sandbox.path(""), Permissions::from_mode(0o755)).unwrap();
-    assert!(
-        Command::new("cp")
-            .arg(env!("CARGO_BIN_EXE_warplight"))
-            .arg(sandbox.path(""))
-            .status()
-            .unwrap()
-            .success()
-    );
+    assert!(Command::new("cp").arg(executable()).arg(sandbox.path("")).status().unwrap().success());
 
     let mut unshare = Command::new("setsid");
     unshare

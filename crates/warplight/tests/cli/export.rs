@@ -24,8 +24,7 @@ fn nothing_is_replaced_by_accident() {
 fn a_full_disk_leaves_no_file() {
     let sandbox = holding("train_step");
     for format in ["perfetto", "parquet"] {
-        let export =
-            format!("{} export --format {format} -o out run.warp", env!("CARGO_BIN_EXE_warplight"));
+        let export = format!("{} export --format {format} -o out run.warp", executable());
         let mut shell = std::process::Command::new("sh");
         let ran = shell
             .args(["-c", &format!("ulimit -f 8; {export}")])

@@ -11,7 +11,7 @@ use warplight_nvprof::metrics::{Known, Request};
 use warplight_nvprof::print::{self, Measured, Report, Style};
 
 use crate::real_recordings::holding;
-use crate::sandbox::{Ran, Sandbox, problems, rows};
+use crate::sandbox::{Ran, Sandbox, executable, problems, rows};
 
 const AXPY: &str = "1.0000us 1.0000us 1.0000us axpy(int, float, float const *, float*)";
 
@@ -35,7 +35,7 @@ fn names_in(sandbox: &Sandbox, prefix: &str) -> Vec<String> {
 #[test]
 fn a_link_named_nvprof_prints_its_summary_and_leaves_nothing_behind() {
     let sandbox = Sandbox::new();
-    symlink(env!("CARGO_BIN_EXE_warplight"), sandbox.path("nvprof")).unwrap();
+    symlink(executable(), sandbox.path("nvprof")).unwrap();
     let line = "./app say-pid init push outer launch _Z4axpyifPKfPf 3 pop copy exit 3";
     let ran = sandbox.other("nvprof", line);
     let pid = ran.stdout.trim();
@@ -56,7 +56,7 @@ fn a_link_named_nvprof_prints_its_summary_and_leaves_nothing_behind() {
 fn the_doctor_does_not_take_our_link_for_nvidias_tool() {
     let sandbox = Sandbox::new();
     fs::create_dir(sandbox.path("bin")).unwrap();
-    symlink(env!("CARGO_BIN_EXE_warplight"), sandbox.path("bin/nvprof")).unwrap();
+    symlink(executable(), sandbox.path("bin/nvprof")).unwrap();
     let path = sandbox.path("bin");
     let ran = sandbox.with("PATH", path.display()).warplight("doctor --json");
     assert!(ran.stdout.contains("capabilities") && !ran.stdout.contains("bin/nvprof"));
@@ -118,12 +118,16 @@ fn what_cannot_be_honoured_is_refused_before_the_program_runs() {
         ("--kernels 1:2:k:1 --metrics ipc", "by context or stream"),
         ("-o taken.nvvp", "Add -f"),
         ("--log-file app", "is a program"),
+        ("--log-file ./same -o same", "it is the file of -o"),
         ("--log-file missing/log", "cannot be written"),
     ] {
         let ran = sandbox.warplight(&format!("nvprof {flags} ./app say ran"));
         ran.says(125, &["======== Error:", reason]);
         assert_eq!(ran.stdout, "");
     }
+    sandbox.write("log", "an earlier run's results");
+    sandbox.warplight("nvprof --log-file log --events all ./app").says(125, &[]);
+    assert_eq!(fs::read(sandbox.path("log")).unwrap(), b"");
     let flags = "--concurrent-kernels off --device-buffer-size 8 --aggregate-mode on";
     let ran = sandbox.warplight(&format!("nvprof {flags} ./app init launch k 1"));
     ran.says(0, &["Warning: --concurrent-kernels off has no effect"]);

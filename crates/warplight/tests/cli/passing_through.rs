@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::sandbox::{Sandbox, rows};
+use crate::sandbox::{Sandbox, executable, rows};
 
 #[test]
 fn stdout_is_the_programs_and_the_summary_goes_to_stderr() {
@@ -74,10 +74,7 @@ fn the_program_starts_with_its_signals_as_we_were_given_them() {
                 .unwrap()
                 .stdout
         };
-        assert_eq!(
-            String::from_utf8(signals(env!("CARGO_BIN_EXE_warplight"))),
-            String::from_utf8(signals(""))
-        );
+        assert_eq!(String::from_utf8(signals(executable())), String::from_utf8(signals("")));
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::sandbox::{Sandbox, rows};
+use crate::sandbox::{Sandbox, executable, rows};
 
 const SSHD: &str = "/usr/sbin/sshd";
 
@@ -103,7 +103,7 @@ fn a_run_puts_warplight_there_and_brings_its_recording_back_in_one_login() {
     let ran =
         pair.near.warplight(&format!("{} --json=a.json ./app init launch k 3 exit 7", pair.there));
     ran.says(7, &["Kernel (3 launches)", "Saved. For more: warplight report app.warp"]);
-    assert_eq!(ran.stderr.matches("Saved").count(), 1);
+    assert_eq!((ran.stderr.matches("Saved").count(), &*ran.stdout), (1, ""));
     let (_, report) = pair.near.json("report --json app.warp");
     assert_eq!(rows(&report, "kernels", "name calls"), ["k 3"]);
     let json: serde_json::Value =
@@ -143,6 +143,34 @@ fn signals_reach_the_program_and_its_end_is_ours() {
     }
     pair.near.warplight(&format!("{} ./app exit 255", pair.there)).says(255, &["Saved"]);
     assert!(pair.jobs().is_empty());
+    let mut left = pair.near.path("").read_dir().unwrap().map(|it| it.unwrap().file_name());
+    assert!(!left.any(|name| name.to_string_lossy().starts_with("warplight-ssh")));
+}
+
+#[test]
+fn a_stalled_connection_can_be_given_up() {
+    let pair = pair!().installed();
+    let ssh = format!("/usr/bin/ssh -F {} \"$@\"", pair.near.path("config").display());
+    pair.near.script(
+        "bin/ssh",
+        &format!("case \"$*\" in *signal*) exec sleep 99;; *) exec {ssh};; esac"),
+    );
+    let mut live = pair.near.start(&format!("{} ./app say ready await-line", pair.there));
+    live.hear();
+    let input = live.child.stdin.take();
+    while live.child.try_wait().unwrap().is_none() {
+        kill_process(Pid::from_child(&live.child), Signal::INT).unwrap();
+        sleep(Duration::from_millis(2500));
+    }
+    drop(input);
+    live.finish().says(125, &["gpu does not answer", "scp -r"]);
+}
+
+#[test]
+fn a_reader_that_has_seen_enough_ends_the_program() {
+    let pair = pair!().installed();
+    let line = format!("-c '{} {} yes | head -n 1'", executable(), pair.there);
+    assert_eq!(pair.near.other("/bin/sh", &line).stdout, "y\n");
 }
 
 #[test]
@@ -160,7 +188,7 @@ print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), b"(2 launches)" in seen)
     let line = format!(
         "-c {} {} {} ./app init launch k 2 sleep 300 say ready sleep 99000",
         shlex::try_quote(type_it).unwrap(),
-        env!("CARGO_BIN_EXE_warplight"),
+        executable(),
         pair.there
     );
     let ran = pair.near.other("/usr/bin/python3", &line);

@@ -1,24 +1,34 @@
 //! A scratch folder with stand-ins on the library path.
 
-use std::fs;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
 use std::sync::LazyLock;
+use std::{env, fs};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// `release/test-aarch64` names another build, and a compiler of stand-ins to go with it.
+static OTHER_BUILD: LazyLock<Option<(String, String)>> = LazyLock::new(|| {
+    env::var("WARPLIGHT_TEST_EXECUTABLE").ok().zip(env::var("WARPLIGHT_TEST_CC").ok())
+});
+
+pub(crate) fn executable() -> &'static str {
+    OTHER_BUILD.as_ref().map_or(env!("CARGO_BIN_EXE_warplight"), |(path, _)| path)
+}
+
 /// The stand-ins, built once. `old` behaves as CUPTI 11.4 does, and `new` as 13.0.
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/standin");
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("standin");
+    let cc = OTHER_BUILD.as_ref().map_or("cc", |(_, cc)| cc);
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("standin-{cc}"));
     fs::create_dir_all(&folder).unwrap();
     let build = |source: &str, name: &str, flags: &str| {
         // Renamed into place, since a runner may have several test processes at work.
         let fresh = folder.join(format!("{name}.{}", std::process::id()));
-        let mut compiler = Command::new("cc");
+        let mut compiler = Command::new(cc);
         compiler
             .args(["-O2", "-w", "-fPIC", "-pthread", "-o"])
             .arg(&fresh)
@@ -125,7 +135,7 @@ impl Sandbox {
     }
 
     pub(crate) fn install_warplight(&self, name: &str) {
-        let (built, path) = (env!("CARGO_BIN_EXE_warplight"), self.path(name));
+        let (built, path) = (executable(), self.path(name));
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         if fs::hard_link(built, &path).is_err() {
             assert!(Command::new("cp").arg(built).arg(path).status().unwrap().success());
@@ -181,7 +191,7 @@ impl Sandbox {
     }
 
     pub(crate) fn command(&self, line: &str) -> Command {
-        self.command_of(env!("CARGO_BIN_EXE_warplight"), line)
+        self.command_of(executable(), line)
     }
 
     /// Runs another program, such as a link to warplight.
@@ -252,7 +262,7 @@ pub(crate) fn source<const N: usize>(path: &str, texts: [&str; N]) -> (String, [
 
 /// The system's Python, and any more that `WARPLIGHT_TEST_PYTHONS` lists with colons between.
 pub(crate) fn pythons() -> Vec<String> {
-    let others = std::env::var("WARPLIGHT_TEST_PYTHONS").unwrap_or_default();
+    let others = env::var("WARPLIGHT_TEST_PYTHONS").unwrap_or_default();
     let own = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output();
     let own = String::from_utf8(own.expect("these tests need python3").stdout).unwrap();
     own.lines().chain(others.split_terminator(':')).map(str::to_owned).collect()
