@@ -14,8 +14,10 @@ fn nothing_is_replaced_by_accident() {
         sandbox.warplight(&format!("{line} -f")).says(0, &[]);
     }
     assert_eq!(fs::read_dir(sandbox.path("parquet")).unwrap().count(), 6);
+    sandbox.warplight("export --format perfetto -fo run.warp run.warp").says(2, &["being read"]);
+    fs::copy(sandbox.path("run.warp"), sandbox.path("other.warp")).unwrap();
     sandbox
-        .warplight("export --format perfetto -fo run.warp run.warp")
+        .warplight("export --format perfetto -fo other.warp run.warp")
         .says(2, &["is a recording"]);
     sandbox.warplight("export --format perfetto -o no/such run.warp").says(2, &["no such file"]);
 }
@@ -24,7 +26,8 @@ fn nothing_is_replaced_by_accident() {
 fn a_full_disk_leaves_no_file() {
     let sandbox = holding("train_step");
     for format in ["perfetto", "parquet"] {
-        let export = format!("{} export --format {format} -o out run.warp", executable());
+        let export =
+            format!("{} export --format {format} -o out run.warp", crate::sandbox::executable());
         let mut shell = std::process::Command::new("sh");
         let ran = shell
             .args(["-c", &format!("ulimit -f 8; {export}")])
