@@ -64,6 +64,11 @@ impl Failure {
     }
 }
 
+pub(crate) fn no_temporary_folder(error: io::Error) -> Failure {
+    let message = format!("The temporary folder cannot be written to: {}.", reason(&error));
+    Failure::new(CANNOT_PROFILE, message, "Set TMPDIR to another.")
+}
+
 /// The system's words for an error, without its number.
 pub(crate) fn reason(error: &io::Error) -> String {
     let text = error.to_string();

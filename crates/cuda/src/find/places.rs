@@ -1,6 +1,7 @@
 //! The folders where copies of CUPTI are kept.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
@@ -36,9 +37,9 @@ pub const NSIGHTS: &[&str] = &[
 /// Tells the agent the prefix that warplight is installed in, where its wheel's extras are.
 pub const PREFIX_VARIABLE: &str = "WARPLIGHT_PREFIX";
 
-/// The prefixes of this warplight and of the one installed for the user, which differ after `--ssh`.
-/// pipx and uv install a link to an environment of their own.
-pub fn own_prefixes() -> Vec<PathBuf> {
+/// [`PREFIX_VARIABLE`], with the prefixes of this warplight and of the one installed for the user,
+/// which differ after `--ssh`. pipx and uv install a link to an environment of their own.
+pub fn own_prefixes() -> Option<(&'static str, OsString)> {
     let users = variable("HOME").into_iter().map(|home| home.join(".local/bin"));
     let installed = variable("PATH").into_iter().chain(users).map(|it| it.join("warplight"));
     let programs = env::current_exe().into_iter().chain(installed);
@@ -48,7 +49,7 @@ pub fn own_prefixes() -> Vec<PathBuf> {
     prefixes.retain(|prefix| {
         !below(&below(std::slice::from_ref(prefix), PACKAGES), &["nvidia"]).is_empty()
     });
-    prefixes
+    Some((PREFIX_VARIABLE, env::join_paths(prefixes).ok()?))
 }
 
 /// The folders to try below one that the user named.

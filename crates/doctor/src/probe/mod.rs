@@ -33,8 +33,8 @@ impl Probe {
     /// Of a tree, with this process's environment.
     pub fn new(tree: Tree) -> Self {
         let text = |text: OsString| text.to_string_lossy().into_owned();
-        let own = tree.is_live().then(|| env::join_paths(places::own_prefixes()).ok()).flatten();
-        let variables = env::vars_os().chain(own.map(|it| (places::PREFIX_VARIABLE.into(), it)));
+        let own = tree.is_live().then(places::own_prefixes).flatten();
+        let variables = env::vars_os().chain(own.map(|(name, value)| (name.into(), value)));
         Self {
             tree,
             environment: variables.map(|(name, value)| (text(name), text(value))).collect(),

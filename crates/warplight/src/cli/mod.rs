@@ -1,4 +1,4 @@
-//! The command line.
+//! The command line's definition.
 
 mod diff;
 mod doctor;
@@ -6,20 +6,20 @@ mod export;
 mod inspect;
 mod live;
 mod nvprof;
+mod parse;
 mod remote;
 
 use std::ffi::OsString;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use clap::error::{ContextKind, ErrorKind};
-use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use regex_lite::Regex;
 use warplight_analysis::Filter;
 use warplight_format::ApiScope;
 use warplight_render::text::{CpuView, Layout};
 
-use crate::failure::{BAD_INPUT, CANNOT_PROFILE, Failure, Outcome};
+use crate::failure::{BAD_INPUT, Failure, Outcome};
 use crate::terminal;
 pub(crate) use diff::Diff;
 pub(crate) use doctor::{Doctor, Elevate, Explain, Fix, Machine};
@@ -27,10 +27,8 @@ pub(crate) use export::{Export, Format, View};
 pub(crate) use inspect::{Inspect, With};
 pub(crate) use live::{Ctl, Env, Order, Status, When};
 pub(crate) use nvprof::{Nvprof, Scope, Switch, Unit};
+pub(crate) use parse::parse;
 pub(crate) use remote::{Remote, Step};
-
-/// Commands that the executable becomes when it is linked under their names.
-const ALIASES: [&str; 2] = ["nvprof", "pgprof"];
 
 /// A profiler for NVIDIA GPUs that works on the machine you have.
 #[derive(Parser)]
@@ -304,60 +302,6 @@ pub(crate) struct Demo {
     pub(crate) looks: Looks,
 }
 
-/// Reads the arguments, in which `run` may be left out.
-pub(crate) fn parse(mut arguments: Vec<OsString>) -> Outcome<Command> {
-    let name = arguments.first().and_then(|program| Path::new(program).file_name());
-    if let Some(alias) = ALIASES.into_iter().find(|&alias| name == Some(alias.as_ref())) {
-        // Our own helpers are this executable again, by whatever name.
-        if !arguments.get(1).is_some_and(|word| word.as_encoded_bytes().starts_with(b"__")) {
-            arguments.splice(..1, ["warplight".into(), alias.into()]);
-        }
-    }
-    let first =
-        arguments.get(1).map_or("help".into(), |first| first.to_string_lossy().into_owned());
-    let is_for_the_systems =
-        |word: &str| word == "-i" || (word.contains('=') && !word.starts_with('-'));
-    if first == "env"
-        && arguments.get(2).is_some_and(|word| is_for_the_systems(&word.to_string_lossy()))
-    {
-        let next = "To run the system's, use `warplight run -- env …`.";
-        return Err(Failure::new(BAD_INPUT, "`env` is a command of warplight's own.", next));
-    }
-    let is_named = ["help", "-h", "--help", "-V", "--version"].contains(&first.as_str())
-        || Cli::command().find_subcommand(&first).is_some();
-    if !is_named {
-        arguments.insert(1, "run".into());
-    }
-    let error = match Cli::command().try_get_matches_from(&arguments) {
-        Ok(matches) => match Cli::from_arg_matches(&matches) {
-            Ok(cli) => return Ok(completed(cli.command, &matches)),
-            Err(error) => error,
-        },
-        Err(error) => error,
-    };
-    // Around a program, 2 could be taken for the program's own exit code.
-    let is_run = error.use_stderr() && arguments.get(1).is_some_and(|command| command == "run");
-    if is_run && let Some(option) = option_of_report(&error) {
-        let next = format!("Run the program first, then `warplight report RECORDING {option}`.");
-        return Err(Failure::new(
-            CANNOT_PROFILE,
-            format!("{option} is an option of `report`."),
-            next,
-        ));
-    }
-    let _ = error.print();
-    std::process::exit(
-        if is_run
-            || (error.use_stderr()
-                && ["inspect", "elevate", "nvprof", "pgprof"].contains(&first.as_str()))
-        {
-            CANNOT_PROFILE.into()
-        } else {
-            error.exit_code()
-        },
-    )
-}
-
 /// The definition, without the hidden commands, which completions would offer.
 pub(crate) fn public() -> clap::Command {
     let all = Cli::command();
@@ -369,43 +313,6 @@ pub(crate) fn public() -> clap::Command {
     // `run` may be left out.
     let run = all.find_subcommand("run").into_iter().flat_map(clap::Command::get_arguments);
     root.args(run).subcommands(shown).subcommand_negates_reqs(true).disable_help_subcommand(true)
-}
-
-/// Adds what only the arguments as they were given can tell.
-fn completed(mut command: Command, matches: &ArgMatches) -> Command {
-    let Some((name, matches)) = matches.subcommand() else { return command };
-    match &mut command {
-        Command::Run(Run { remote, .. })
-        | Command::Inspect(Inspect { remote, .. })
-        | Command::Doctor(Doctor { remote, .. })
-            if remote.ssh.is_some() =>
-        {
-            let all = Cli::command();
-            remote.words.extend(
-                all.find_subcommand(name).into_iter().flat_map(|it| remote::words(it, matches)),
-            );
-        }
-        Command::Nvprof(arguments) => arguments.complete(matches),
-        Command::Pgprof(arguments) => {
-            arguments.complete(matches);
-            arguments.cpu_profiling.get_or_insert(Switch::On);
-        }
-        _ => {}
-    }
-    command
-}
-
-/// The unknown option that `error` is about, if `report` has it.
-fn option_of_report(error: &clap::Error) -> Option<String> {
-    let option = error
-        .get(ContextKind::InvalidArg)
-        .filter(|_| error.kind() == ErrorKind::UnknownArgument)?
-        .to_string();
-    let is_known = Cli::command()
-        .find_subcommand("report")?
-        .get_arguments()
-        .any(|known| known.get_long() == option.strip_prefix("--") && known.get_long().is_some());
-    is_known.then_some(option)
 }
 
 fn pattern(text: &str) -> Result<Regex, String> {

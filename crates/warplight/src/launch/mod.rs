@@ -32,11 +32,6 @@ pub(crate) fn start(command: &mut Command) -> Outcome<Running> {
     Ok(Running { child, relay })
 }
 
-fn lost(error: io::Error) -> Failure {
-    let message = format!("The program's end was missed: {}.", reason(&error));
-    Failure::new(CANNOT_PROFILE, message, "Read the recording with `warplight report`.")
-}
-
 impl Running {
     pub(crate) fn pid(&self) -> u32 {
         self.child.id()
@@ -53,6 +48,10 @@ impl Running {
         period: Duration,
         mut watch: impl FnMut() -> bool,
     ) -> Outcome<ExitStatus> {
+        let lost = |error| {
+            let message = format!("The program's end was missed: {}.", reason(&error));
+            Failure::new(CANNOT_PROFILE, message, "Read the recording with `warplight report`.")
+        };
         let mut period = Some(period);
         loop {
             if let Some(status) = self.child.try_wait().map_err(lost)? {

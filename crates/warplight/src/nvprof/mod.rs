@@ -18,7 +18,7 @@ use warplight_nvprof::print::{self, NO_PROCESS, Process};
 use warplight_render::shell_words;
 
 use crate::cli::{Api, Capture, Nvprof, Switch};
-use crate::failure::{BAD_INPUT, CANNOT_PROFILE, Failure, Outcome, reason};
+use crate::failure::{BAD_INPUT, CANNOT_PROFILE, Failure, Outcome, no_temporary_folder};
 use crate::run::{self, Pass, Session};
 use crate::{export, inspect, launch, recordings, terminal};
 use log::Log;
@@ -103,11 +103,10 @@ fn profile(arguments: &Nvprof, command: &[OsString], mut log: Log<'_>) -> Outcom
     }
     run::stand_aside_if_needed(command)?;
 
-    let folder =
-        tempfile::Builder::new().prefix("warplight-nvprof-").tempdir().map_err(|error| {
-            let message = format!("The temporary folder cannot be written to: {}.", reason(&error));
-            Failure::new(CANNOT_PROFILE, message, "Set TMPDIR to another.")
-        })?;
+    let folder = tempfile::Builder::new()
+        .prefix("warplight-nvprof-")
+        .tempdir()
+        .map_err(no_temporary_folder)?;
     let traced = arguments.traced();
     let api = if traced.runtime || traced.driver { Api::All } else { Api::Main };
     let mut session =

@@ -20,7 +20,7 @@ use warplight_analysis::Problem;
 use warplight_render::shell_words;
 
 use crate::cli::{Capture, Doctor, Inspect, Remote, Results, Run};
-use crate::failure::{BAD_INPUT, CANNOT_PROFILE, Failure, NOT_FOUND, Outcome, reason};
+use crate::failure::{BAD_INPUT, CANNOT_PROFILE, Failure, NOT_FOUND, Outcome, no_temporary_folder};
 use crate::{doctor, launch, recordings, terminal};
 use parcel::Parcel;
 use results::Destinations;
@@ -80,14 +80,19 @@ fn profile(
     let outputs = if results.json.is_some() { &[OUTPUT, JSON][..] } else { &[OUTPUT] };
     let job = Job::open(remote, program, outputs, parcel)?;
     let host = job.ssh.host().to_owned();
-    let status = job.run(|parcel, status| { if !parcel.has(OUTPUT) && status.code() == Some(NOT_FOUND.into()) {
-            let message = format!("That was on {host}, and --ssh copies no program.");
-            let next = "Put it there, and name its folder with --remote-dir. For the PATH of a login shell, run it as `bash -lc '…'`.";
-            terminal::tell(&[Problem::note("remote-program", &message, next)]);
+    let status = job.run(|parcel, status| {
+        if !parcel.has(OUTPUT) && status.code() == Some(NOT_FOUND.into()) {
+            terminal::tell(&[program_is_not_there(&host)]);
         }
         destinations.fill(parcel)
     })?;
     Ok(launch::exit_as(status))
+}
+
+fn program_is_not_there(host: &str) -> Problem {
+    let message = format!("That was on {host}, and --ssh copies no program.");
+    let next = "Put it there, and name its folder with --remote-dir. For the PATH of a login shell, run it as `bash -lc '…'`.";
+    Problem::note("remote-program", &message, next)
 }
 
 struct Job {
@@ -128,10 +133,7 @@ impl Job {
             outputs.iter().try_for_each(|name| parcel.add_bytes(name, b""))?;
             parcel.pack()
         };
-        let packed = pack().map_err(|error| {
-            let message = format!("The temporary folder cannot be written to: {}.", reason(&error));
-            Failure::new(CANNOT_PROFILE, message, "Set TMPDIR to another.")
-        })?;
+        let packed = pack().map_err(no_temporary_folder)?;
         job.path = job.ssh.ask(&job.script("open"), Some(packed), ssh::text)?;
         Ok(job)
     }

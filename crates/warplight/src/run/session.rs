@@ -269,7 +269,7 @@ pub(super) fn variables(agent: &Path, settings: &Settings) -> Vec<(&'static str,
     injections
         .into_iter()
         .chain([(OPENACC_VARIABLE, libraries)])
-        .chain(std::env::join_paths(places::own_prefixes()).map(|it| (places::PREFIX_VARIABLE, it)))
+        .chain(places::own_prefixes())
         .chain(settings.to_environment())
         .collect()
 }
