@@ -9,7 +9,7 @@ use rustix::fs::Access;
 use warplight_format::Recording;
 
 use crate::failure::reason;
-use crate::recordings::is_sqlite;
+use crate::recordings::is_nvprofs;
 
 /// Why no output may go to `path`, even with `--force`.
 pub(crate) fn objection(path: &Path, command: &[OsString]) -> Option<&'static str> {
@@ -30,12 +30,8 @@ pub(crate) fn is_program(file: &Path) -> bool {
 
 /// Whether it is one of ours or of nvprof's.
 pub(crate) fn is_recording(path: &Path) -> bool {
-    path.is_file()
-        && File::open(path).is_ok_and(|file| is_sqlite(&file) || Recording::open(file).is_ok())
-}
-
-pub(crate) fn is_nvprofs(path: &Path) -> bool {
-    path.is_file() && File::open(path).is_ok_and(|file| is_sqlite(&file))
+    is_nvprofs(path)
+        || (path.is_file() && File::open(path).is_ok_and(|file| Recording::open(file).is_ok()))
 }
 
 /// Why a report on `command` cannot or must not be written to `path`.

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use warplight_render::shell_words;
 
-use crate::destination::{folder_of, is_nvprofs, is_program, is_recording};
+use crate::destination::{folder_of, is_program, is_recording};
 use crate::failure::{BAD_INPUT, Failure, Outcome, reason};
+use crate::recordings::is_nvprofs;
 use crate::terminal;
 
 pub(crate) struct Draft {
@@ -19,35 +20,14 @@ pub(crate) struct Draft {
 impl Draft {
     /// If it `makes_folder`, the folder of `path` need not exist yet.
     pub(crate) fn begin(path: &Path, makes_folder: bool, may_replace: bool) -> Outcome<Self> {
-        if path.starts_with("-") {
-            let message = "This cannot be written to standard output.";
-            return Err(Failure::new(BAD_INPUT, message, "Give -o a name."));
-        }
-        if let Ok(metadata) = path.symlink_metadata() {
-            let refusal = match () {
-                () if !metadata.is_file() => Some(("is not a plain file", "Give -o another name.")),
-                () if is_recording(path) => Some(("is a recording", "Give -o another name.")),
-                () if is_program(path) => Some(("is a program", "Give -o another name.")),
-                () => (!may_replace).then_some(("exists", "Add -f to replace it.")),
-            };
-            if let Some((what, next)) = refusal {
-                return Err(Failure::new(BAD_INPUT, format!("{} {what}.", path.display()), next));
-            }
-        }
+        check(path, may_replace, is_recording)?;
         Self::unchecked(path, makes_folder)
     }
 
     /// The same for a file of nvprof's, which may replace another.
     pub(crate) fn begin_nvprofs(path: &Path, may_replace: bool) -> Outcome<Self> {
-        match (is_nvprofs(path) && !path.is_symlink(), may_replace) {
-            (true, true) => Self::unchecked(path, false),
-            (true, false) => Err(Failure::new(
-                BAD_INPUT,
-                format!("{} exists.", path.display()),
-                "Add -f to replace it.",
-            )),
-            (false, _) => Self::begin(path, false, may_replace),
-        }
+        check(path, may_replace, |path| is_recording(path) && !is_nvprofs(path))?;
+        Self::unchecked(path, false)
     }
 
     fn unchecked(path: &Path, makes_folder: bool) -> Outcome<Self> {
@@ -74,6 +54,22 @@ impl Draft {
         let copies = drafts.into_iter().map(copy).collect::<io::Result<Vec<_>>>()?;
         copies.into_iter().try_for_each(|(copy, path)| Ok(copy.persist(path).map(drop)?))
     }
+}
+
+/// Refuses what `path` holds. The recordings that `is_kept` picks are never replaced.
+fn check(path: &Path, may_replace: bool, is_kept: fn(&Path) -> bool) -> Outcome<()> {
+    if path.starts_with("-") {
+        let message = "This cannot be written to standard output.";
+        return Err(Failure::new(BAD_INPUT, message, "Give -o a name."));
+    }
+    let (what, next) = match path.symlink_metadata() {
+        Ok(it) if !it.is_file() => ("is not a plain file", "Give -o another name."),
+        Ok(_) if is_kept(path) => ("is a recording", "Give -o another name."),
+        Ok(_) if is_program(path) => ("is a program", "Give -o another name."),
+        Ok(_) if !may_replace => ("exists", "Add -f to replace it."),
+        _ => return Ok(()),
+    };
+    Err(Failure::new(BAD_INPUT, format!("{} {what}.", path.display()), next))
 }
 
 /// Refuses to write over one of the `inputs`.

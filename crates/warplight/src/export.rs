@@ -34,7 +34,7 @@ pub(crate) fn command(arguments: &Export) -> Outcome {
 
 fn read(arguments: &Export) -> Outcome<Selection> {
     let selection = Selection::read(&arguments.recordings, &arguments.filters)?;
-    needs_launches(&selection.summary)?;
+    needs_launches(&selection.trace, &selection.summary)?;
     terminal::tell(&selection.summary.problems);
     Ok(selection)
 }

@@ -8,17 +8,17 @@ use warplight_analysis::{Event, Filter, Trace};
 /// Progress is shown after the first of these, and then as often as the second.
 const PROGRESS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_millis(200));
 
-pub(crate) struct Meter {
+struct Meter {
     due: Instant,
     is_shown: bool,
 }
 
 impl Meter {
-    pub(crate) fn start() -> Self {
+    fn start() -> Self {
         Self { due: Instant::now() + PROGRESS.0, is_shown: false }
     }
 
-    pub(crate) fn follow(&mut self, event: &Event<'_>) {
+    fn follow(&mut self, event: &Event<'_>) {
         if let Event::Progress(done) = event
             && Instant::now() >= self.due
             && io::stderr().is_terminal()
@@ -38,11 +38,11 @@ impl Drop for Meter {
 }
 
 /// Gives `add` each event, and shows the progress.
-pub(crate) fn each(
+pub(crate) fn each<E>(
     trace: &Trace,
     filter: &Filter,
-    mut add: impl FnMut(&Event<'_>) -> io::Result<()>,
-) -> io::Result<()> {
+    mut add: impl FnMut(&Event<'_>) -> Result<(), E>,
+) -> Result<(), E> {
     let mut meter = Meter::start();
     trace.events(filter, |event| add(&event).map(|()| meter.follow(&event)))
 }

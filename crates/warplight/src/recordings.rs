@@ -54,13 +54,10 @@ fn in_folder(folder: &Path) -> Outcome<Vec<Input>> {
         // macOS leaves a `._` file beside each that it copies.
         let is_hidden =
             path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        let is_nvprofs = |it| {
-            NVPROFS.iter().any(|known| it == *known)
-                && File::open(path).is_ok_and(|it| is_sqlite(&it))
-        };
+        let is_imported = |it| NVPROFS.iter().any(|known| it == *known) && is_nvprofs(path);
         !is_hidden
             && path.is_file()
-            && path.extension().is_some_and(|it| it == EXTENSION || is_nvprofs(it))
+            && path.extension().is_some_and(|it| it == EXTENSION || is_imported(it))
     };
     let mut paths: Vec<_> = paths.filter(is_recording).collect();
     paths.sort();
@@ -166,7 +163,11 @@ fn as_recording(path: &Path) -> Result<File, Refusal> {
     if is_sqlite(copy.as_file()) { convert(copy.path()) } else { Ok(copy.into_file()) }
 }
 
-pub(crate) fn is_sqlite(file: &File) -> bool {
+pub(crate) fn is_nvprofs(path: &Path) -> bool {
+    path.is_file() && File::open(path).is_ok_and(|file| is_sqlite(&file))
+}
+
+fn is_sqlite(file: &File) -> bool {
     let mut start = [0; SIGNATURE.len()];
     file.read_exact_at(&mut start, 0).is_ok() && start == *SIGNATURE
 }

@@ -13,7 +13,7 @@ pub(crate) fn command(arguments: &Report) -> Outcome {
     let Selection { trace, filter, summary } =
         Selection::read(&arguments.recordings, &arguments.filters)?;
     if arguments.trace {
-        needs_launches(&summary)?;
+        needs_launches(&trace, &summary)?;
     }
     let layout = arguments.samples.arrange(arguments.looks.layout(io::stdout()));
 

@@ -37,8 +37,9 @@ impl Selection {
 }
 
 /// Refuses to list the launches of an inspection that traced none.
-pub(crate) fn needs_launches(summary: &Summary) -> Outcome<()> {
-    if summary.inspected.is_some() && summary.gpus.is_empty() {
+pub(crate) fn needs_launches(trace: &Trace, summary: &Summary) -> Outcome<()> {
+    let has_none = |it: &Summary| it.inspected.is_some() && it.gpus.is_empty();
+    if has_none(summary) && (!summary.filtered || has_none(&trace.summarise(&Filter::default()))) {
         let next =
             "Record a trace with `warplight PROGRAM`. `report --json` has an inspection's figures.";
         return Err(Failure::new(

@@ -13,9 +13,8 @@ use warplight_render::{json, short_names};
 use crate::cli::View;
 use crate::draft::{self, Draft, unwritable};
 use crate::failure::Outcome;
-use crate::meter::Meter;
 use crate::selection::Selection;
-use crate::terminal;
+use crate::{meter, terminal};
 
 pub(crate) fn command(arguments: &View) -> Outcome {
     let path = arguments.output.clone().unwrap_or_else(|| beside(&arguments.recordings[0]));
@@ -29,7 +28,7 @@ pub(crate) fn command(arguments: &View) -> Outcome {
     terminal::tell(&Vec::from_iter(
         summary.problems.iter().find(|it| it.id == "no-match").cloned(),
     ));
-    let (mut page, mut meter) = (Page::new(&summary), Meter::start());
+    let mut page = Page::new(&summary);
     if page.is_overview() {
         let message =
             format!("This run has over {MOST_SLICES} events, so the timeline is an overview.");
@@ -39,12 +38,10 @@ pub(crate) fn command(arguments: &View) -> Outcome {
             "Cut a window with --from and --to, or choose with --pid or --range.",
         )]);
     }
-    let Ok(()) = trace.events(&filter, |event| {
-        meter.follow(&event);
-        page.add(&event);
+    let Ok(()) = meter::each(&trace, &filter, |event| {
+        page.add(event);
         Ok::<_, Infallible>(())
     });
-    drop(meter);
     let write = || {
         let mut report = Vec::new();
         json::summary(&mut report, &summary)?;

@@ -67,8 +67,8 @@ impl Frame {
             || LIBRARY_NAMES.iter().any(|it| self.module_name().starts_with(it))
             || self.is_cuda_runtime()
             || &*self.function == "_start"
-// CPython's own frame shows in a stack that changed while it was being read.
-|| &*self.file == "<shim>"
+            // CPython's own frame shows in a stack that changed while it was being read.
+            || &*self.file == "<shim>"
     }
 
     pub(super) fn is_cuda_runtime(&self) -> bool {

@@ -128,7 +128,7 @@ impl Facts {
     }
 
     /// Whether there is a GPU, if that is known.
-    pub(crate) fn has_gpu(&self) -> Option<bool> {
+    pub fn has_gpu(&self) -> Option<bool> {
         let is_shown = self.works(Route::Cuda) || !self.gpus.is_empty();
         if is_shown { Some(true) } else { self.driver.has_device }
     }

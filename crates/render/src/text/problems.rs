@@ -56,16 +56,19 @@ pub fn no_match(whole: &Summary, filter: &Filter) -> Problem {
             .map(|_| "samples of the CPU, which --name and --range leave out".to_owned()),
         list("ranges", whole.ranges.iter().map(|row| &row.label)),
     ];
+    let fix = match (&filter.name, &filter.range) {
+        (Some(_), _) => {
+            "Mind the case, and that --name looks at whole names, which `--full-names` shows."
+        }
+        (None, Some(_)) => "Mind the case, and widen any other filter.",
+        (None, None) => "Choose among those. Times are from the start of the run.",
+    };
     Problem {
         id: "no-match".to_owned(),
         severity: Severity::Note,
         message: "No GPU work matches the filters. The recording has:".to_owned(),
         evidence: evidence.into_iter().flatten().collect(),
-        fix: Some(match (&filter.name, &filter.range) {
-(Some(_), _) => "Mind the case, and that --name looks at whole names, which `--full-names` shows.",
-(None, Some(_)) => "Mind the case, and widen any other filter.",
-(None, None) => "Choose among those. Times are from the start of the run.",
-}.to_owned()),
+        fix: Some(fix.to_owned()),
     }
 }
 

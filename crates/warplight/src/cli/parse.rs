@@ -53,6 +53,16 @@ pub(crate) fn parse(mut arguments: Vec<OsString>) -> Outcome<Command> {
             next,
         ));
     }
+    if error.kind() == ErrorKind::NoEquals
+        && argument(&error).is_some_and(|it| it.starts_with("--json"))
+    {
+        let message = "--json needs a file here, since standard output is the program's.";
+        return Err(Failure::new(
+            CANNOT_PROFILE,
+            message,
+            "Write `--json=FILE`, with the equals sign.",
+        ));
+    }
     let _ = error.print();
     std::process::exit(
         if is_run
@@ -92,13 +102,14 @@ fn completed(mut command: Command, matches: &ArgMatches) -> Command {
 
 /// The unknown option that `error` is about, if `report` has it.
 fn option_of_report(error: &clap::Error) -> Option<String> {
-    let option = error
-        .get(ContextKind::InvalidArg)
-        .filter(|_| error.kind() == ErrorKind::UnknownArgument)?
-        .to_string();
+    let option = argument(error).filter(|_| error.kind() == ErrorKind::UnknownArgument)?;
     let is_known = Cli::command()
         .find_subcommand("report")?
         .get_arguments()
         .any(|known| known.get_long() == option.strip_prefix("--") && known.get_long().is_some());
     is_known.then_some(option)
+}
+
+fn argument(error: &clap::Error) -> Option<String> {
+    error.get(ContextKind::InvalidArg).map(ToString::to_string)
 }

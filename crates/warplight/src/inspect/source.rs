@@ -73,12 +73,21 @@ fn best(mut machine: Facts, has_sanitizer: bool) -> Method {
     match (has_counters, has_sanitizer) {
         (true, _) => Method::COUNTERS,
         (false, true) => Method::PROBES,
+        // The run then says what is wrong, and no library would mend it.
+        (false, false) if lacks_cuda(&mut machine) => Method::LAUNCH,
         (false, false) => {
             let why = "The counters are not open, and probes need NVIDIA's Sanitizer library, so only the launches are described.";
             terminal::tell(&[Problem::note("launch-only", why, &get_sanitizer(&machine))]);
             Method::LAUNCH
         }
     }
+}
+
+fn lacks_cuda(machine: &mut Facts) -> bool {
+    if machine.has_gpu() != Some(true) {
+        trial::one(machine, Route::Cuda);
+    }
+    machine.has_gpu() == Some(false)
 }
 
 fn get_sanitizer(machine: &Facts) -> String {

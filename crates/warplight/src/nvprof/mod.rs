@@ -71,7 +71,7 @@ fn import(arguments: &Nvprof, path: &Path, mut log: Log<'_>) -> Outcome {
     processes[0].flaws = Flaws::of(path);
     // nvprof does not judge the program, so only what is wrong with the file is said.
     let summary = trace.summarise(&Filter::default());
-    crate::selection::needs_launches(&summary)?;
+    crate::selection::needs_launches(&trace, &summary)?;
     let mut problems = summary.problems;
     for problem in problems.iter_mut().filter(|_| processes[0].flaws.is_some()) {
         // nvprof's own warnings count these.

@@ -33,6 +33,7 @@ fn an_output_that_cannot_be_written_stops_the_run_before_it_starts() {
         ("-fo app", "is a program"),
         ("--json=app", "is a program"),
         ("--json=-", "standard output"),
+        ("--json out.json", "--json=FILE"),
         ("--trace", "is an option of `report`"),
         ("--no-such-option", "--no-such-option"),
     ] {

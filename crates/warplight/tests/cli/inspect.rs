@@ -42,6 +42,12 @@ fn filters_that_need_a_timeline_are_refused() {
 }
 
 #[test]
+fn a_filter_that_leaves_a_traced_inspection_no_launches_is_told_so() {
+    let ran = holding("zoo-probes").warplight("report run.warp --trace --name absent");
+    assert!(ran.stdout.contains("No GPU work matches the filters"), "{}", ran.stderr);
+}
+
+#[test]
 fn what_lists_launches_refuses_an_inspection_without_a_trace() {
     let sandbox = holding("reduce-atomic");
     for command in ["report --trace", "export --format parquet -o tables", "nvprof -i"] {
@@ -167,4 +173,12 @@ fn metrics_can_be_searched_without_a_gpu() {
         "gld_efficiency\tsmsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct\n"
     );
     ran.says(0, &["NVIDIA's own names are left out"]);
+}
+
+#[test]
+fn with_no_gpu_it_says_so_and_asks_for_no_library() {
+    let sandbox = Sandbox::new().with("STANDIN_INIT_RESULT", 100);
+    let ran = sandbox.warplight("inspect ./app say ran");
+    assert!(ran.stderr.contains("No NVIDIA GPU"), "{}", ran.stderr);
+    assert!(!ran.stderr.contains("Sanitizer"), "{}", ran.stderr);
 }
