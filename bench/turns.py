@@ -79,13 +79,15 @@ def main() -> None:
         if "paused" in options.parts:
             built = machine.build_cuda(machine.PROGRAMS / "launch_storm.cu", folder)
             storm = [*cores, str(built), "2000", "1", "turns"]
+            floor = f"CUDA_INJECTION64_PATH={machine.build_floor(folder)}"
             setups = {
                 "none": storm,
+                "idle floor": ["env", floor, "FLOOR_IDLE=1", *storm],
                 "paused": [*profiled("--paused"), *storm],
                 "subscribed": [*profiled("--capture-range=nvtx:never"), *storm],
             }
             print("launch_storm: median [least, most] of the copies")
-            pairs = [("paused", "none"), ("subscribed", "none")]
+            pairs = [(name, "none") for name in setups if name != "none"]
             show(take_turns(setups, options.copies, 2 * options.turns), pairs, "ns")
         if "train" in options.parts:
             for old in folder.glob("*.warp"):
