@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from tools import Tools, Workload, figure
+from tools import Tools, figure
 
 THREADS = 4
 WARM_UP = 1000
@@ -93,13 +93,11 @@ def measure(tools: Tools, storm: Path, launches: int, folder: Path) -> None:
 
 
 def soak(tools: Tools, storm: Path, seconds: int, folder: Path) -> None:
-    """A storm that lasts about this long, which a short run says how many launches is."""
-    pace = tools.warplight(
-        Workload("", [str(storm), "1000000", str(THREADS)], "ns_per_launch")
-    ).pace
-    launches, recording = int(seconds * 1e9 / pace) // THREADS * THREADS, next(tools.files)
+    """A storm that lasts this long. Its kernels count themselves on the GPU."""
+    recording, program = next(tools.files), [str(storm), str(seconds), str(THREADS), "soak"]
     launcher = [tools.warplight_path, "run", "-o", str(recording), "--"]
-    memory, took, _ = watch_memory(launcher, [str(storm), str(launches), str(THREADS)], {}, folder)
+    memory, took, output = watch_memory(launcher, program, {}, folder)
+    launches = int(figure(output, "ticks"))
     if tools.count_kernels(recording) != launches + WARM_UP:
         raise SystemExit("the run does not count: launches are missing")
     print(f"\n{launches:,} launches in {took:.0f} s, none dropped: {describe_memory(memory)}")
