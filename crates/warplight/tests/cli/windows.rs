@@ -105,7 +105,7 @@ fn a_process_that_starts_late_takes_up_the_last_order() {
 }
 
 #[test]
-fn a_dump_does_not_call_any_of_many_live_processes_stopped() {
+fn ctl_dump_does_not_call_any_of_many_live_processes_stopped() {
     let sandbox = Sandbox::new();
     let each = "./app init launch k 1 say ready await-line <&3 &";
     let mut run = sandbox.start(&format!("sh -c 'exec 3<&0; {} wait'", each.repeat(8)));
