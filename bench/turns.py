@@ -84,7 +84,8 @@ def main() -> None:
                 "none": storm,
                 "idle floor": ["env", floor, "FLOOR_IDLE=1", *storm],
                 "paused": [*profiled("--paused"), *storm],
-                "subscribed": [*profiled("--capture-range=nvtx:never"), *storm],
+                "before a range": [*profiled("--capture-range=nvtx:never"), *storm],
+                "after a range": [*profiled("--capture-range=cuda"), *storm],
             }
             print("launch_storm: median [least, most] of the copies")
             pairs = [(name, "none") for name in setups if name != "none"]

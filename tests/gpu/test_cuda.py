@@ -126,6 +126,11 @@ def test_a_bad_shape_leads_the_summary(bench, mode, cause, launch):
     assert_leads_with(bench, cause, f"{launch} fill(int*)")
 
 
+def test_a_bad_shape_is_named_as_a_late_window_opens(bench):
+    bench.profile("--capture-range=cuda", bench.build("silent_failure.cu"), "late")
+    assert_leads_with(bench, "<<<1, 2048>>> fill(int*)")
+
+
 def test_a_fault_leads_the_summary(bench):
     bench.warplight("-o", bench.recording, bench.build("silent_failure.cu"), "fault")
     assert problems(bench.report())[0] == "gpu-fault"

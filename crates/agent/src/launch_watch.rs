@@ -1,9 +1,10 @@
 //! Learning which kernel a failed launch was for, and with what shape.
 //!
 //! CUPTI's record of a call has its result but not its arguments. A callback has both, but adds
-//! some 3% to a launch. So the callback is on for the first launches, which is where a wrong build
-//! or a wrong shape shows, and comes on again whenever a failure has gone by unseen.
+//! some 3% to a launch. So the callback is on for the first recorded launches, which is where a wrong
+//! build or a wrong shape shows, and comes on again whenever a failure has gone by unseen.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use warplight_cuda::Release;
@@ -32,22 +33,25 @@ pub(crate) fn watchable(cupti: Option<Release>, driver: Option<Release>) -> &'st
 pub(crate) struct LaunchWatch {
     subscriber: Subscriber,
     apis: &'static [Api],
-    on: AtomicBool,
+    /// Whether the callback is on. Once this is set, only the recorder switches it, since CUPTI
+    /// lets one thread at a time.
+    on: OnceLock<AtomicBool>,
     callbacks: AtomicU32,
     details: AtomicU32,
 }
 
 impl LaunchWatch {
-    pub(crate) fn start(
-        cupti: &Cupti,
-        catalogue: &Catalogue,
-        subscriber: Subscriber,
-        apis: &'static [Api],
-    ) -> Self {
-        let watch =
-            Self { subscriber, apis, on: false.into(), callbacks: 0.into(), details: 0.into() };
-        watch.review(cupti, catalogue, true);
-        watch
+    pub(crate) fn new(subscriber: Subscriber, apis: &'static [Api]) -> Self {
+        Self { subscriber, apis, on: OnceLock::new(), callbacks: 0.into(), details: 0.into() }
+    }
+
+    /// Starts the first watch, if there has been none. That waits until launches are recorded,
+    /// because a paused launch stays some 4% slower even after the callback is off again.
+    pub(crate) fn begin(&self, cupti: &Cupti, catalogue: &Catalogue) {
+        self.on.get_or_init(|| {
+            self.switch(cupti, catalogue, true);
+            true.into()
+        });
     }
 
     /// Counts a launch's callback, and notes the details if it failed.
@@ -75,12 +79,16 @@ impl LaunchWatch {
         }
         let on = self.callbacks.load(Relaxed) < CALLBACKS_PER_WATCH
             && self.details.load(Relaxed) < MOST_DETAILS;
-        if self.on.swap(on, Relaxed) != on {
-            for &api in self.apis {
-                for id in catalogue.ids(api, |function| function.launch.is_some()) {
-                    // Without the callback a failure is still recorded, only less exactly.
-                    let _ = cupti.watch(self.subscriber, api, id, on);
-                }
+        if self.on.get().is_some_and(|was_on| was_on.swap(on, Relaxed) != on) {
+            self.switch(cupti, catalogue, on);
+        }
+    }
+
+    fn switch(&self, cupti: &Cupti, catalogue: &Catalogue, on: bool) {
+        for &api in self.apis {
+            for id in catalogue.ids(api, |function| function.launch.is_some()) {
+                // Without the callback a failure is still recorded, only less exactly.
+                let _ = cupti.watch(self.subscriber, api, id, on);
             }
         }
     }

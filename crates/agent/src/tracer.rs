@@ -129,7 +129,10 @@ impl Tracer {
         }
         // With stacks, the launches' callbacks are not the watch's to turn off.
         let switched = if session.settings.stacks { &[] } else { watched };
-        let watch = LaunchWatch::start(&cupti, &catalogue, subscriber, switched);
+        let watch = LaunchWatch::new(subscriber, switched);
+        if is_on {
+            watch.begin(&cupti, &catalogue);
+        }
         Self {
             cupti,
             catalogue,
@@ -157,6 +160,9 @@ impl Tracer {
         }
         let failures = self.kinds.iter().filter_map(|&kind| self.cupti.switch(kind, on).err());
         failures.filter(|_| on).for_each(|error| note_failure(journal, error));
+        if on {
+            self.watch.begin(&self.cupti, &self.catalogue);
+        }
     }
 
     /// Turns on the records of unified memory. That takes some 20 ms, so it waits for the first use,

@@ -1,4 +1,7 @@
 // Launches that fail, in a program that checks nothing. usage: silent_failure MODE
+#include <cuda_profiler_api.h>
+#include <unistd.h>
+
 #include <cstring>
 
 __global__ void fill(int* cells) { cells[threadIdx.x % 8] = 1; }
@@ -15,7 +18,13 @@ int main(int, char** argv) {
     spin<<<1, 1>>>(5000000000);  // A few seconds.
     return 0;
   }
+  if (mode("late")) {
+    for (int i = 0; i < 20000; i++) fill<<<1, 8>>>(cells);
+    usleep(300000);
+    cudaProfilerStart();
+  }
+  const bool is_oversized = mode("block") || mode("late");
   for (int i = 0; i < 3; i++)
-    fill<<<1, mode("block") ? 2048 : 8, mode("shared") ? 100000 : 0>>>(mode("fault") ? nullptr : cells);
+    fill<<<1, is_oversized ? 2048 : 8, mode("shared") ? 100000 : 0>>>(mode("fault") ? nullptr : cells);
   cudaDeviceSynchronize();
 }

@@ -43,6 +43,14 @@ fn a_range_that_opened_in_a_pause_gets_its_work() {
 }
 
 #[test]
+fn a_launch_that_fails_as_a_late_window_opens_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .warplight("--capture-range cuda ./app init launch k 20000 sleep 300 profiler-start result 1 block 2048 launch greedy 1")
+        .says(0, &["1 launch failed", "2048>>> greedy"]);
+}
+
+#[test]
 fn a_window_that_never_opens_is_explained() {
     let sandbox = Sandbox::new();
     sandbox
