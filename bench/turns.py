@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import machine
@@ -23,8 +24,16 @@ WARM_UP_TURNS = 3
 Figures = list[list[float]]
 
 
-def take_turns(setups: dict[str, list[str]], copies: int, turns: int) -> dict[str, Figures]:
-    """Each program does a turn for each line that it is sent, and prints `NAME=FIGURE`."""
+def take_turns(
+    setups: dict[str, list[str]],
+    copies: int,
+    turns: int,
+    prepare: Callable[[str, int], None] = lambda name, pid: None,
+) -> dict[str, Figures]:
+    """Each program does a turn for each line that it is sent, and prints `NAME=FIGURE`.
+
+    `prepare` is called for each copy after its first turn.
+    """
     players: list[tuple[str, subprocess.Popen[str], list[float]]] = []
     for (name, command), copy in itertools.product(setups.items(), range(copies)):
         words = [word.replace("COPY", f"{len(players)}-{copy}") for word in command]
@@ -39,6 +48,8 @@ def take_turns(setups: dict[str, list[str]], copies: int, turns: int) -> dict[st
             if "=" not in line:
                 raise SystemExit(f"{name} ended early: {process.args!r}")
             figures.extend([float(line.split("=")[1])] if turn >= 0 else [])
+            if turn == -WARM_UP_TURNS:
+                prepare(name, process.pid)
     for name, process, _ in players:
         process.communicate()
         if process.returncode != 0:
@@ -76,6 +87,11 @@ def main() -> None:
         def profiled(*flags: str) -> list[str]:
             return [options.warplight, "run", "-o", str(folder / "COPY.warp"), *flags, "--"]
 
+        def stop(name: str, pid: int) -> None:
+            if name == "after ctl stop":
+                order = [options.warplight, "ctl", "stop", str(pid)]
+                subprocess.run(order, check=True, capture_output=True)
+
         if "paused" in options.parts:
             built = machine.build_cuda(machine.PROGRAMS / "launch_storm.cu", folder)
             storm = [*cores, str(built), "2000", "1", "turns"]
@@ -85,11 +101,12 @@ def main() -> None:
                 "idle floor": ["env", floor, "FLOOR_IDLE=1", *storm],
                 "paused": [*profiled("--paused"), *storm],
                 "before a range": [*profiled("--capture-range=nvtx:never"), *storm],
+                "after ctl stop": [*profiled(), *storm],
                 "after a range": [*profiled("--capture-range=cuda"), *storm],
             }
             print("launch_storm: median [least, most] of the copies")
             pairs = [(name, "none") for name in setups if name != "none"]
-            show(take_turns(setups, options.copies, 2 * options.turns), pairs, "ns")
+            show(take_turns(setups, options.copies, 2 * options.turns, stop), pairs, "ns")
         if "train" in options.parts:
             for old in folder.glob("*.warp"):
                 old.unlink()

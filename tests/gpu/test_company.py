@@ -29,6 +29,14 @@ def test_the_programs_own_profiler_gets_its_results(bench, profiler):
     assert problems(report) == ["yielded"] and calls_of(report, "") > 0
 
 
+@needs("torch")
+def test_torch_profiler_sees_the_same_calls_as_it_does_alone(bench):
+    program = ["python3", bench.source("own_profiler.py"), "torch"]
+    alone = bench.execute(*program).stdout
+    assert "('cudaLaunchKernel', 10)" in alone and "cudaStreamIsCapturing" in alone
+    assert bench.warplight("run", *program).stdout == alone
+
+
 def test_a_fork_after_cuda_has_started_is_harmless(bench):
     assert calls(bench.profile(bench.build("lifetimes.cu"), "fork")) == {"quick()": 10}
 

@@ -16,6 +16,9 @@ def test_capture_ranges(bench, marker, cupti):
     report = bench.profile(*options, bench.build("lifetimes.cu"), "steps")
     assert calls(report) == {"quick()": 6, "node()": 8}
     assert kernels_under(report) == {"step": 14}
+    api = calls(report, "api_calls")
+    assert (api["cudaLaunchKernel"], api["cudaGraphLaunch"]) == (6, 2)
+    assert "cudaDeviceSynchronize" not in api
 
 
 def test_closing_a_window_neither_waits_for_a_kernel_nor_loses_its_time(bench):
@@ -58,6 +61,27 @@ def test_ctl_steers_a_server(bench, cupti):
     whole = bench.report("--from", "0")
     assert calls(whole)["node()"] == 8 and whole["gpus"][0]["name"] and whole["complete"]
     assert kernels_under(whole)["step"] == 14
+
+
+@pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
+@pytest.mark.parametrize("first", [1, 6], ids=["watching", "watch-over"])
+def test_each_call_counts_once_across_pauses(bench, first, cupti):
+    def take(turns):
+        for _ in range(turns):
+            print(file=run.stdin, flush=True)
+            run.stdout.readline()
+
+    options = ["--cupti", cupti] if cupti else []
+    with bench.running(*options, bench.build("launch_storm.cu"), 400, 1, "turns") as run:
+        take(first)
+        for order in ["stop", "start", "stop", "start"]:
+            assert bench.warplight("ctl", order, run.pid).returncode == 0, bench.text
+            take(6)
+    report = bench.report()
+    ticks = 400 + 401 * (first + 12)
+    assert calls(report) == {"warm_up(int*)": 1000, "tick(int*)": ticks}
+    launches = {name: n for name, n in calls(report, "api_calls").items() if "Launch" in name}
+    assert launches == {"cudaLaunchKernel": 1000 + ticks}
 
 
 @needs("torch")

@@ -33,12 +33,18 @@ impl Catalogue {
         *self.of(api).get(id as usize)?
     }
 
-    /// The ids of the functions that `wanted` accepts.
-    pub(crate) fn ids(&self, api: Api, wanted: fn(Function) -> bool) -> impl Iterator<Item = u32> {
-        (0..)
-            .zip(self.of(api))
-            .filter(move |(_, function)| function.is_some_and(wanted))
-            .map(|(id, _)| id)
+    /// The functions of these interfaces that `wanted` accepts, by their ids.
+    pub(crate) fn ids(
+        &self,
+        apis: &[Api],
+        wanted: fn(Function) -> bool,
+    ) -> impl Iterator<Item = (Api, u32)> {
+        apis.iter().flat_map(move |&api| {
+            (0..)
+                .zip(self.of(api))
+                .filter(move |(_, function)| function.is_some_and(wanted))
+                .map(move |(id, _)| (api, id))
+        })
     }
 
     fn of(&self, api: Api) -> &[Option<Function>] {

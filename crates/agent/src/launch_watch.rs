@@ -2,9 +2,11 @@
 //!
 //! CUPTI's record of a call has its result but not its arguments. A callback has both, but adds
 //! some 3% to a launch. So the callback is on for the first recorded launches, which is where a wrong
-//! build or a wrong shape shows, and comes on again whenever a failure has gone by unseen.
+//! build or a wrong shape shows, and comes on again whenever a failure has gone by unseen. It is
+//! off in a pause.
 
-use std::sync::OnceLock;
+use std::mem;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use warplight_cuda::Release;
@@ -12,7 +14,6 @@ use warplight_cuda::cupti::callback::Failure;
 use warplight_cuda::cupti::{Api, Cupti, Subscriber};
 use warplight_format::FailedLaunch;
 
-use crate::catalogue::Catalogue;
 use crate::journal::Note;
 use crate::session::Session;
 
@@ -32,26 +33,31 @@ pub(crate) fn watchable(cupti: Option<Release>, driver: Option<Release>) -> &'st
 
 pub(crate) struct LaunchWatch {
     subscriber: Subscriber,
-    apis: &'static [Api],
-    /// Whether the callback is on. Once this is set, only the recorder switches it, since CUPTI
-    /// lets one thread at a time.
-    on: OnceLock<AtomicBool>,
+    launches: Vec<(Api, u32)>,
+    /// Whether the callback is on. CUPTI lets one thread at a time switch it.
+    is_on: Mutex<bool>,
+    is_tracing: AtomicBool,
     callbacks: AtomicU32,
     details: AtomicU32,
 }
 
 impl LaunchWatch {
-    pub(crate) fn new(subscriber: Subscriber, apis: &'static [Api]) -> Self {
-        Self { subscriber, apis, on: OnceLock::new(), callbacks: 0.into(), details: 0.into() }
+    /// A watch over these functions, which is off until tracing is on.
+    pub(crate) fn new(subscriber: Subscriber, launches: Vec<(Api, u32)>) -> Self {
+        Self {
+            subscriber,
+            launches,
+            is_on: false.into(),
+            is_tracing: false.into(),
+            callbacks: 0.into(),
+            details: 0.into(),
+        }
     }
 
-    /// Starts the first watch, if there has been none. That waits until launches are recorded,
-    /// because a paused launch stays some 4% slower even after the callback is off again.
-    pub(crate) fn begin(&self, cupti: &Cupti, catalogue: &Catalogue) {
-        self.on.get_or_init(|| {
-            self.switch(cupti, catalogue, true);
-            true.into()
-        });
+    /// Pauses or resumes with tracing.
+    pub(crate) fn follow(&self, cupti: &Cupti, is_tracing: bool) {
+        self.is_tracing.store(is_tracing, Relaxed);
+        self.review(cupti, false);
     }
 
     /// Counts a launch's callback, and notes the details if it failed.
@@ -73,20 +79,17 @@ impl LaunchWatch {
     }
 
     /// Turns the callback off when the watch is over, and starts a new watch after a failure.
-    pub(crate) fn review(&self, cupti: &Cupti, catalogue: &Catalogue, saw_failure: bool) {
+    pub(crate) fn review(&self, cupti: &Cupti, saw_failure: bool) {
         if saw_failure {
             self.callbacks.store(0, Relaxed);
         }
-        let on = self.callbacks.load(Relaxed) < CALLBACKS_PER_WATCH
+        // A callback of CUPTI's must not wait. The recorder's next review makes up for it.
+        let Ok(mut is_on) = self.is_on.try_lock() else { return };
+        let on = self.is_tracing.load(Relaxed)
+            && self.callbacks.load(Relaxed) < CALLBACKS_PER_WATCH
             && self.details.load(Relaxed) < MOST_DETAILS;
-        if self.on.get().is_some_and(|was_on| was_on.swap(on, Relaxed) != on) {
-            self.switch(cupti, catalogue, on);
-        }
-    }
-
-    fn switch(&self, cupti: &Cupti, catalogue: &Catalogue, on: bool) {
-        for &api in self.apis {
-            for id in catalogue.ids(api, |function| function.launch.is_some()) {
+        if mem::replace(&mut *is_on, on) != on {
+            for &(api, id) in &self.launches {
                 // Without the callback a failure is still recorded, only less exactly.
                 let _ = cupti.watch(self.subscriber, api, id, on);
             }

@@ -93,11 +93,8 @@ impl Recorder {
                 if self.translator.saw_managed_memory {
                     tracer.follow_paging(&session.journal);
                 }
-                tracer.watch.review(
-                    &tracer.cupti,
-                    &tracer.catalogue,
-                    mem::take(&mut self.translator.saw_failed_launch),
-                );
+                let saw_failure = mem::take(&mut self.translator.saw_failed_launch);
+                tracer.watch.review(&tracer.cupti, saw_failure);
             }
             if is_due && self.session.tracer().is_none() && is_last_thread() {
                 break;

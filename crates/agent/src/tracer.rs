@@ -99,8 +99,8 @@ impl Tracer {
         let (chosen, whole): (Vec<_>, Vec<_>) = Api::ALL.into_iter().partition(|&api| {
             session.settings.api == ApiScope::Main
                 && catalogue
-                    .ids(api, Function::matters)
-                    .all(|id| cupti.switch_function(api, id, is_on))
+                    .ids(&[api], Function::matters)
+                    .all(|(api, id)| cupti.switch_function(api, id, is_on))
         });
         let mut kinds = vec![Kind::MEMCPY, Kind::MEMSET, Kind::MEMORY2];
         kinds.extend(whole.into_iter().map(Api::kind));
@@ -112,12 +112,10 @@ impl Tracer {
         kinds.push(Kind::CONCURRENT_KERNEL);
         let follows_profiler_calls = session.settings.schedule.trigger == Some(Trigger::Cuda);
         let watch_always = |wanted| {
-            for &api in watched {
-                // CUPTI names some functions of older releases that it will not call back for.
-                catalogue
-                    .ids(api, wanted)
-                    .for_each(|id| _ = cupti.watch(subscriber, api, id, true));
-            }
+            // CUPTI names some functions of older releases that it will not call back for.
+            catalogue
+                .ids(watched, wanted)
+                .for_each(|(api, id)| _ = cupti.watch(subscriber, api, id, true));
         };
         watch_always(if session.settings.stacks {
             Function::matters
@@ -129,10 +127,9 @@ impl Tracer {
         }
         // With stacks, the launches' callbacks are not the watch's to turn off.
         let switched = if session.settings.stacks { &[] } else { watched };
-        let watch = LaunchWatch::new(subscriber, switched);
-        if is_on {
-            watch.begin(&cupti, &catalogue);
-        }
+        let launches = catalogue.ids(switched, |function| function.launch.is_some());
+        let watch = LaunchWatch::new(subscriber, launches.collect());
+        watch.follow(&cupti, is_on);
         Self {
             cupti,
             catalogue,
@@ -148,21 +145,22 @@ impl Tracer {
 
     /// Resumes or pauses tracing.
     pub(crate) fn switch(&self, on: bool, journal: &Journal) {
+        let Self { cupti, catalogue, chosen, watch, .. } = self;
+        // If a launch's callback goes off after its records have, CUPTI 13.0 records it twice on resuming.
+        watch.follow(cupti, false);
         // In CUPTI 12.8 and 13.0, a function that is switched on this late records nothing unless its whole
-        // kind is on. So the kind is switched on, and the functions that do not matter off.
-        for &api in &self.chosen {
-            let _ = self.cupti.switch(api.kind(), on);
-            self.catalogue
-                .ids(api, Function::matters)
-                .for_each(|id| _ = self.cupti.switch_function(api, id, on));
-            let others = self.catalogue.ids(api, |function| !function.matters()).filter(|_| on);
-            others.for_each(|id| _ = self.cupti.switch_function(api, id, false));
+        // kind is on. So the kind is switched on, and the functions that do not matter off. A pause
+        // switches those off once more, or CUPTI would go on slowing them.
+        chosen.iter().for_each(|api| _ = cupti.switch(api.kind(), on));
+        for (api, id) in catalogue.ids(chosen, Function::matters) {
+            cupti.switch_function(api, id, on);
         }
-        let failures = self.kinds.iter().filter_map(|&kind| self.cupti.switch(kind, on).err());
+        for (api, id) in catalogue.ids(chosen, |function| !function.matters()) {
+            cupti.switch_function(api, id, false);
+        }
+        let failures = self.kinds.iter().filter_map(|&kind| cupti.switch(kind, on).err());
         failures.filter(|_| on).for_each(|error| note_failure(journal, error));
-        if on {
-            self.watch.begin(&self.cupti, &self.catalogue);
-        }
+        watch.follow(cupti, on);
     }
 
     /// Turns on the records of unified memory. That takes some 20 ms, so it waits for the first use,

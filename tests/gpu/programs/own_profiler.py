@@ -1,9 +1,13 @@
-"""A program that profiles itself, and prints how many of its ten kernels it saw with a time."""
+"""A program that profiles itself, and prints how many of its ten kernels it saw with a time.
+
+torch.profiler also prints the calls of CUDA that it saw.
+"""
 
 import gzip
 import json
 import os
 import sys
+from collections import Counter
 from pathlib import Path
 
 
@@ -15,7 +19,10 @@ def with_torch():
         with torch.profiler.profile() as profile:
             for _ in range(10):
                 x = x.cos()
+            torch.cuda.is_current_stream_capturing()
             torch.cuda.synchronize()
+        calls = Counter(it.name for it in profile.events() if it.name.startswith("cu"))
+        print("calls", sorted(calls.items()))
         yield sum("cos_kernel" in it.name and it.device_time > 0 for it in profile.events())
 
 

@@ -51,6 +51,16 @@ fn a_launch_that_fails_as_a_late_window_opens_is_named() {
 }
 
 #[test]
+fn launches_in_a_pause_do_not_use_up_the_watch_for_failures() {
+    let pause = "profiler-start profiler-stop launch k 20000 sleep 300 profiler-start";
+    Sandbox::new()
+        .warplight(&format!(
+            "--capture-range cuda ./app init {pause} result 1 block 2048 launch greedy 1"
+        ))
+        .says(0, &["1 launch failed", "2048>>> greedy"]);
+}
+
+#[test]
 fn a_window_that_never_opens_is_explained() {
     let sandbox = Sandbox::new();
     sandbox
