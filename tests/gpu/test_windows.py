@@ -64,7 +64,7 @@ def test_ctl_steers_a_server(bench, cupti):
 
 
 @pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
-@pytest.mark.parametrize("first", [1, 6], ids=["watching", "watch-over"])
+@pytest.mark.parametrize("first", [1, 12], ids=["watching", "watch-over"])
 def test_each_call_counts_once_across_pauses(bench, first, cupti):
     def take(turns):
         for _ in range(turns):
@@ -72,13 +72,13 @@ def test_each_call_counts_once_across_pauses(bench, first, cupti):
             run.stdout.readline()
 
     options = ["--cupti", cupti] if cupti else []
-    with bench.running(*options, bench.build("launch_storm.cu"), 400, 1, "turns") as run:
+    with bench.running(*options, bench.build("launch_storm.cu"), 100, 1, "turns") as run:
         take(first)
         for order in ["stop", "start", "stop", "start"]:
-            assert bench.warplight("ctl", order, run.pid).returncode == 0, bench.text
-            take(6)
+            assert bench.warplight("ctl", order).returncode == 0, bench.text
+            take(12)
     report = bench.report()
-    ticks = 400 + 401 * (first + 12)
+    ticks = 100 + 101 * (first + 24)
     assert calls(report) == {"warm_up(int*)": 1000, "tick(int*)": ticks}
     launches = {name: n for name, n in calls(report, "api_calls").items() if "Launch" in name}
     assert launches == {"cudaLaunchKernel": 1000 + ticks}
