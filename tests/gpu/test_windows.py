@@ -66,6 +66,8 @@ def test_ctl_steers_a_server(bench, cupti):
 @pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
 @pytest.mark.parametrize("first", [1, 12], ids=["watching", "watch-over"])
 def test_each_call_counts_once_across_pauses(bench, first, cupti):
+    """With 100 launches a turn, the agent's launch watch outlasts one turn and not twelve."""
+
     def take(turns):
         for _ in range(turns):
             print(file=run.stdin, flush=True)
