@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -88,7 +89,13 @@ class Tools:
 
     def nsys(self, workload: Workload) -> Run:
         nsys, report = str(self.nsys_path), next(self.files).with_suffix(".nsys-rep")
-        output, seconds = execute([*machine.nsys_profile(nsys, report), *workload.command], {})
+        try:
+            output, seconds = execute([*machine.nsys_profile(nsys, report), *workload.command], {})
+        except SystemExit as failure:
+            # A graph's launch can fail under nsys, which must not cost all the other runs.
+            print(f"{failure}\nTrying nsys once more.", file=sys.stderr)
+            report = next(self.files).with_suffix(".nsys-rep")
+            output, seconds = execute([*machine.nsys_profile(nsys, report), *workload.command], {})
         if not report.exists():
             raise SystemExit(f"nsys wrote no report; its importer may lack libdw:\n{output}")
         run = Run(figure(output, workload.figure), seconds, file_bytes=report.stat().st_size)
