@@ -71,6 +71,17 @@ def test_a_storm_loses_nothing(bench, mode):
 
 
 @pytest.mark.alone
+@pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
+def test_a_launch_may_stall_at_any_point(bench, cupti):
+    """With CUPTI's buffers for each thread, about one stall in 350 crashes the program."""
+    options = ["--cupti", cupti] if cupti else []
+    report = bench.profile(*options, bench.build("stalls.cu"), 24, 80)
+    launches = sum(map(int, re.findall(r"ticks=(\d+)", bench.text)))
+    assert calls(report) == {"tick(int*)": launches}
+    assert calls(report, "api_calls")["cudaLaunchKernel"] == launches
+
+
+@pytest.mark.alone
 def test_times_agree_with_nsys(bench):
     nsys = machine.find_nsys() or pytest.skip("there is no nsys")
     zoo, theirs_file = bench.build("kernel_zoo.cu"), bench.folder / "zoo.nsys-rep"

@@ -1,12 +1,21 @@
 """Recording a part of a run. The program builds its graph before any window opens."""
 
+import itertools
 import json
+import re
 
 import pytest
 
 from reading import calls, kernels_under
 from test_cuda import other_cuptis
 from test_frameworks import needs
+
+
+def take_turns(run, turns=1):
+    """The program does a turn for each line that it is sent, and answers with a line."""
+    for _ in range(turns):
+        print(file=run.stdin, flush=True)
+        run.stdout.readline()
 
 
 @pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
@@ -35,10 +44,6 @@ def test_timers(bench):
 
 @pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
 def test_ctl_steers_a_server(bench, cupti):
-    def step():
-        print(file=run.stdin, flush=True)
-        run.stdout.readline()
-
     def ask(*arguments):
         return json.loads(bench.warplight(*arguments, "--json").stdout)
 
@@ -46,17 +51,17 @@ def test_ctl_steers_a_server(bench, cupti):
     options = ["--paused", *(["--cupti", cupti] if cupti else [])]
     with bench.running(*options, bench.build("lifetimes.cu"), "server") as run:
         pid = int(run.stdout.readline())
-        step()
+        take_turns(run)
         status = ask("status")
         assert [(it["state"], it["processes"]) for it in status["runs"]] == [("paused", [pid])]
         assert status["gpus"][0]["memory_used_bytes"] > 0
         ask("ctl", "start", pid)
-        step()
+        take_turns(run)
         assert calls(ask("ctl", "dump")) == one_step
         ask("ctl", "reset")
-        step()
+        take_turns(run)
         ask("ctl", "stop")
-        step()
+        take_turns(run)
     assert calls(bench.report()) == one_step
     whole = bench.report("--from", "0")
     assert calls(whole)["node()"] == 8 and whole["gpus"][0]["name"] and whole["complete"]
@@ -67,23 +72,29 @@ def test_ctl_steers_a_server(bench, cupti):
 @pytest.mark.parametrize("first", [1, 12], ids=["watching", "watch-over"])
 def test_each_call_counts_once_across_pauses(bench, first, cupti):
     """With 100 launches a turn, the agent's launch watch outlasts one turn and not twelve."""
-
-    def take(turns):
-        for _ in range(turns):
-            print(file=run.stdin, flush=True)
-            run.stdout.readline()
-
     options = ["--cupti", cupti] if cupti else []
     with bench.running(*options, bench.build("launch_storm.cu"), 100, 1, "turns") as run:
-        take(first)
+        take_turns(run, first)
         for order in ["stop", "start", "stop", "start"]:
             assert bench.warplight("ctl", order).returncode == 0, bench.text
-            take(12)
+            take_turns(run, 12)
     report = bench.report()
     ticks = 100 + 101 * (first + 24)
     assert calls(report) == {"warm_up(int*)": 1000, "tick(int*)": ticks}
     launches = {name: n for name, n in calls(report, "api_calls").items() if "Launch" in name}
     assert launches == {"cudaLaunchKernel": 1000 + ticks}
+
+
+@pytest.mark.alone
+def test_a_pause_may_meet_a_stalled_launch(bench):
+    with bench.running(bench.build("stalls.cu"), 24, 80) as run:
+        for order in itertools.cycle(["stop", "start"]):
+            if run.poll() is not None:
+                break
+            bench.warplight("ctl", order)
+    assert run.returncode == 0, bench.text
+    launches = sum(map(int, re.findall(r"ticks=(\d+)", bench.text)))
+    assert 0 < calls(bench.report())["tick(int*)"] < launches
 
 
 @needs("torch")

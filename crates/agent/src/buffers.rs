@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::session::Session;
 use crate::{contain, lock};
 
-/// The low end of what NVIDIA advises. From CUPTI 13 each thread holds one.
+/// The low end of what NVIDIA advises.
 const SIZE: usize = 1 << 20;
 const MOST_SPARE: usize = 12;
 /// How many bytes may wait for the recorder, beyond the most that CUPTI has itself held at once.

@@ -284,6 +284,10 @@ fn constants(claims: &mut Claims) {
     for (name, value) in constants.into_iter().chain(results) {
         claims.that(&format!("unsigned({name}) == {value}u"));
     }
+    let per_thread = "CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER";
+    if claims.headers.contains(per_thread) {
+        claims.that(&format!("{per_thread} == {}", cupti::PER_THREAD_BUFFERS));
+    }
 }
 
 fn matching(root: &Path, pattern: &str) -> impl Iterator<Item = std::path::PathBuf> {

@@ -51,6 +51,8 @@ functions! {
 
 /// `CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER`.
 pub const ZEROED_BUFFERS: u32 = 5;
+/// `CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER`, which is on by default from CUPTI 13.0.
+pub const PER_THREAD_BUFFERS: u32 = 9;
 /// `CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM`.
 pub const SYSTEM_THREAD_IDS: u32 = 1;
 /// A context is about to be destroyed: the callback's domain, and its id.
@@ -164,7 +166,7 @@ impl Cupti {
         unsafe { call!(self.cuptiSetThreadIdType(SYSTEM_THREAD_IDS)) }
     }
 
-    /// Sets where buffers come from and go to.
+    /// Sets where buffers come from and go to, and has all threads share them.
     ///
     /// # Safety
     /// `request` must give zeroed buffers, aligned to 8, that stay valid until they are returned.
@@ -173,27 +175,28 @@ impl Cupti {
         request: RequestBuffer,
         give_back: ReturnBuffer,
     ) -> Result<(), Error> {
-        self.promise_zeros(true);
+        // Without this promise, CUPTI clears each buffer again on the program's thread.
+        self.set_flag(ZEROED_BUFFERS, true);
+        // With a buffer for each thread, a flush frees memory that a launch on another thread may
+        // be using. That crashes the program in CUPTI 12.9, 13.0 and 13.5.
+        self.set_flag(PER_THREAD_BUFFERS, false);
         // SAFETY: the caller vouches for the buffers.
         unsafe { call!(self.cuptiActivityRegisterCallbacks(request, give_back)) }
     }
 
-    /// Without the promise, CUPTI clears each buffer again on the program's thread.
-    fn promise_zeros(&self, is_promised: bool) {
-        let (mut size, mut value) = (1, u8::from(is_promised));
+    /// A CUPTI that is older than the attribute refuses it, and acts as if it were off.
+    fn set_flag(&self, attribute: u32, on: bool) {
+        let (mut size, mut value) = (1, u8::from(on));
         // SAFETY: the pointers are to locals.
         let _ = unsafe {
-            call!(self.cuptiActivitySetAttribute(
-                ZEROED_BUFFERS,
-                &raw mut size,
-                (&raw mut value).cast()
-            ))
+            call!(self.cuptiActivitySetAttribute(attribute, &raw mut size, (&raw mut value).cast()))
         };
     }
 
-    /// Leaves CUPTI as another client expects to find it. No activity must be on.
+    /// Leaves CUPTI as another client expects to find it. No activity must be on. The threads go on
+    /// sharing buffers, since NVIDIA leaves a later change of that undefined.
     pub fn vacate(&self, subscriber: Subscriber) -> Result<(), Error> {
-        self.promise_zeros(false);
+        self.set_flag(ZEROED_BUFFERS, false);
         // SAFETY: it takes no pointer.
         let _ = unsafe { call!(self.cuptiSetThreadIdType(0)) };
 

@@ -33,6 +33,7 @@ static void (*give_back)(void*, uint32_t, uint8_t*, size_t, size_t);
 static void (*subscriber)(void*, uint32_t, uint32_t, const void*);
 static char kinds[KINDS], functions[3][IDS], watched[3][IDS];
 static uint32_t correlation;
+static char per_thread_buffers = API_VERSION >= 130000;
 
 int cuptiGetTimestamp(uint64_t* now) {
   struct timespec time;
@@ -177,6 +178,8 @@ int cuptiActivityEnable(uint32_t kind) {
 int cuptiActivityDisable(uint32_t kind) { return switch_kind(kind, 0); }
 
 int cuptiActivityFlushAll(uint32_t forced) {
+  // The real one crashes only if it meets another thread in a launch.
+  if (per_thread_buffers && gettid() != getpid()) abort();
   pthread_mutex_lock(&lock);
   release(&held, forced);
   pthread_mutex_unlock(&lock);
@@ -223,7 +226,12 @@ int cuptiEnableCallback(uint32_t on, void* handle, uint32_t api, uint32_t id) { 
 int cuptiEnableDomain(uint32_t on, void* handle, uint32_t domain) { return 0; }
 int cuptiGetStreamIdEx(void* context, uintptr_t stream, uint8_t own, uint32_t* id) { return *id = stream, 0; }
 int cuptiSetThreadIdType(uint32_t type) { return type > 1; }
-int cuptiActivitySetAttribute(uint32_t attribute, size_t* size, void* value) { return 0; }
+
+// The choice of buffers counts only before the callbacks are registered.
+int cuptiActivitySetAttribute(uint32_t attribute, size_t* size, char* value) {
+  if (attribute == 9 && !request) per_thread_buffers = *value;
+  return 0;
+}
 
 int cuptiProfilerInitialize(void* parameters) { return 0; }
 int cuptiDeviceGetChipName(const char** parameters) { return parameters[3] = "GH100", 0; }
