@@ -7,6 +7,9 @@ use crate::catalog::{NameId, ScopeId};
 use crate::stacks::StackId;
 use crate::trace::{Interval, Sample};
 
+/// How many calls of other threads may be recorded between two of one run.
+const LOOK_BACK: usize = 16;
+
 pub(super) struct Event {
     pub(super) time: Interval,
     pub(super) process: u32,
@@ -49,21 +52,27 @@ impl Call {
     }
 }
 
-impl Event {
-    /// Makes one call of a thread's quick run of launches, which saves most of the work on a storm of them.
-    #[inline]
-    pub(super) fn absorb(&mut self, process: u32, time: Interval, next: &Call) -> bool {
-        let What::Call(call) = &mut self.what else { return false };
-        let is_same = [call.activity, next.activity] == [Activity::Launch; 2]
-            && (self.process, call.thread, call.stack) == (process, next.thread, next.stack)
-            && self.time.end <= time.start
-            && time.end - self.time.start <= BRIEF / 2;
-        if is_same {
-            (self.time.end, call.correlation, call.cost) =
-                (time.end, next.correlation, call.cost.saturating_add(next.cost));
-        }
-        is_same
+/// Makes one call of a thread's quick run of launches, which saves most of the work on a storm of them.
+/// Says whether `next` has become part of that thread's last call in `events`.
+#[inline]
+pub(super) fn absorb(events: &mut [Event], process: u32, time: Interval, next: &Call) -> bool {
+    let recent = events.iter_mut().rev().take(LOOK_BACK);
+    let mut calls = recent.map_while(|event| match &mut event.what {
+        What::Call(call) if event.process == process => Some((&mut event.time, call)),
+        _ => None,
+    });
+    let Some((run, call)) = calls.find(|(_, call)| call.thread == next.thread) else {
+        return false;
+    };
+    let is_same = [call.activity, next.activity] == [Activity::Launch; 2]
+        && call.stack == next.stack
+        && run.end <= time.start
+        && time.end - run.start <= BRIEF / 2;
+    if is_same {
+        (run.end, call.correlation, call.cost) =
+            (time.end, next.correlation, call.cost.saturating_add(next.cost));
     }
+    is_same
 }
 
 /// A piece of GPU work.
@@ -119,4 +128,40 @@ pub(super) struct Block {
     pub(super) released: bool,
     pub(super) range: ScopeId,
     pub(super) stack: StackId,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Gives the thread, start and end of what is left of these calls, each 5 ns long.
+    fn merged(calls: &[(u32, Activity, u64)]) -> Vec<(u32, u64, u64)> {
+        let mut events = Vec::new();
+        for &(thread, activity, start) in calls {
+            let call = Call { thread, ..Call::of_process(activity) };
+            let time = Interval { start, end: start + 5 };
+            if !absorb(&mut events, 0, time, &call) {
+                events.push(Event { time, process: 0, what: What::Call(call) });
+            }
+        }
+        let row = |event: Event| match event.what {
+            What::Call(call) => Some((call.thread, event.time.start, event.time.end)),
+            _ => None,
+        };
+        events.into_iter().filter_map(row).collect()
+    }
+
+    #[test]
+    fn a_run_of_launches_passes_over_other_threads_but_ends_at_its_own_wait() {
+        use Activity::{Launch, Sync};
+        let calls = [
+            (1, Launch, 0),
+            (2, Launch, 1),
+            (1, Launch, 10),
+            (2, Sync, 11),
+            (1, Launch, 20),
+            (2, Launch, 21),
+        ];
+        assert_eq!(merged(&calls), [(1, 0, 25), (2, 1, 6), (2, 11, 16), (2, 21, 26)]);
+    }
 }

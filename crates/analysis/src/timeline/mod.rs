@@ -105,11 +105,7 @@ impl Timeline {
                 let cost =
                     cost.saturating_add(self.tracing_cost(catalog, function, activity, time));
                 let call = Call { activity, thread, correlation, cost, stack: event.stack };
-                if self
-                    .batch
-                    .last_mut()
-                    .is_some_and(|last| last.absorb(event.process as u32, time, &call))
-                {
+                if event::absorb(&mut self.batch, event.process as u32, time, &call) {
                     return;
                 }
                 What::Call(call)
