@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import machine
+from cuptis import other_cuptis
 from reading import calls, calls_of, problems
-from test_cuda import other_cuptis
 from test_frameworks import needs
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "2"]

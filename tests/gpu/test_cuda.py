@@ -1,28 +1,18 @@
 """Programs in CUDA C++."""
 
-import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
 import machine
+from cuptis import choose, each_cupti
 from reading import calls, kernels_under, problems, ranges
 
 
-def other_cuptis():
-    """Those beside nsys that know a Hopper, and any in $WARPLIGHT_TEST_CUPTIS."""
-    nsys = machine.find_nsys()
-    beside = Path(nsys).resolve().parent.glob("libcupti.so.*") if nsys else []
-    named = filter(None, os.environ.get("WARPLIGHT_TEST_CUPTIS", "").split(":"))
-    return [*sorted(str(path) for path in beside if path.name >= "libcupti.so.11.8"), *named]
-
-
-@pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
+@each_cupti
 def test_counts_are_exact(bench, cupti):
-    options = ["--cupti", cupti] if cupti else []
-    report = bench.profile(*options, bench.build("known_counts.cu"))
+    report = bench.profile(*choose(cupti), bench.build("known_counts.cu"))
 
     assert "count=40 error=0" in bench.text
     assert cupti in (None, report["processes"][0]["cupti"])
@@ -71,11 +61,10 @@ def test_a_storm_loses_nothing(bench, mode):
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
+@each_cupti
 def test_a_launch_may_stall_at_any_point(bench, cupti):
     """With CUPTI's buffers for each thread, about one stall in 350 crashes the program."""
-    options = ["--cupti", cupti] if cupti else []
-    report = bench.profile(*options, bench.build("stalls.cu"), 24, 80)
+    report = bench.profile(*choose(cupti), bench.build("stalls.cu"), 24, 80)
     launches = sum(map(int, re.findall(r"ticks=(\d+)", bench.text)))
     assert calls(report) == {"tick(int*)": launches}
     assert calls(report, "api_calls")["cudaLaunchKernel"] == launches

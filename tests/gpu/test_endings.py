@@ -7,8 +7,8 @@ import time
 
 import pytest
 
+from cuptis import choose, each_cupti, other_cuptis
 from reading import by_name, calls, calls_of, problems
-from test_cuda import other_cuptis
 
 SIGNALS = {"ctrl-c": signal.SIGINT, "scheduler": signal.SIGTERM, "kill-both": signal.SIGKILL}
 ENDINGS = ["kill", "segfault", "abort", "_exit", "exec", *SIGNALS]
@@ -24,8 +24,7 @@ def in_flight(report):
     ids=lambda value: str(value)[-24:],
 )
 def test_a_hang_is_named_however_it_ends(bench, ending, cupti):
-    options = ["--cupti", cupti] if cupti else []
-    with bench.running(*options, bench.build("lifetimes.cu"), "hang", ending) as run:
+    with bench.running(*choose(cupti), bench.build("lifetimes.cu"), "hang", ending) as run:
         pid = int(run.stdout.readline())
         if ending in SIGNALS:
             run.stdout.readline()
@@ -56,10 +55,9 @@ def test_a_fault_names_its_kernel_alone(bench, ending):
     assert (calls_of(report, "quick"), in_flight(report)) == (500, [("faulty", 1, "wait")])
 
 
-@pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
+@each_cupti
 def test_a_slow_kernel_keeps_its_time(bench, cupti):
-    options = ["--cupti", cupti] if cupti else []
-    report = bench.profile(*options, bench.build("lifetimes.cu"), "slow")
+    report = bench.profile(*choose(cupti), bench.build("lifetimes.cu"), "slow")
     assert calls(report) == {"slow(unsigned long long)": 1, "quick()": 9000}
     assert calls(report, "api_calls")["cudaLaunchKernel"] == 9001
     assert by_name(report)["slow"]["total_ns"] == pytest.approx(9e8, rel=0.1)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from cuptis import choose, each_cupti
 from reading import calls_of
-from test_cuda import other_cuptis
 from test_frameworks import needs
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
@@ -60,9 +60,9 @@ def test_a_finding_names_its_native_line(bench, fault, option, text):
     assert line_of("faults.cu", text) in lines_in("faults.cu", places)
 
 
-@pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
+@each_cupti
 def test_native_stacks_and_paging_with_each_cupti(bench, cupti):
-    options = ["--stacks", *(["--cupti", cupti] if cupti else [])]
+    options = ["--stacks", *choose(cupti)]
     report = bench.profile(*options, faults(bench), "unified-memory-thrash", "planted")
     launching = [it for it in report["stacks"] if it["line"] == line_of("faults.cu", "add<<<")]
     assert sum(it["launches"] for it in launching) == 60

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
+from cuptis import choose, each_cupti
 from reading import calls, kernels_under
-from test_cuda import other_cuptis
 from test_frameworks import needs
 
 
@@ -18,10 +18,10 @@ def take_turns(run, turns=1):
         run.stdout.readline()
 
 
-@pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
+@each_cupti
 @pytest.mark.parametrize("marker", ["cuda", "nvtx:step"])
 def test_capture_ranges(bench, marker, cupti):
-    options = ["--capture-range", marker, *(["--cupti", cupti] if cupti else [])]
+    options = ["--capture-range", marker, *choose(cupti)]
     report = bench.profile(*options, bench.build("lifetimes.cu"), "steps")
     assert calls(report) == {"quick()": 6, "node()": 8}
     assert kernels_under(report) == {"step": 14}
@@ -42,13 +42,13 @@ def test_timers(bench):
     assert 3.99e9 < gpu["first_ns"] < gpu["last_ns"] < 4.7e9
 
 
-@pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
+@each_cupti
 def test_ctl_steers_a_server(bench, cupti):
     def ask(*arguments):
         return json.loads(bench.warplight(*arguments, "--json").stdout)
 
     one_step = {"outside()": 1, "quick()": 3, "node()": 4}
-    options = ["--paused", *(["--cupti", cupti] if cupti else [])]
+    options = ["--paused", *choose(cupti)]
     with bench.running(*options, bench.build("lifetimes.cu"), "server") as run:
         pid = int(run.stdout.readline())
         take_turns(run)
@@ -68,12 +68,11 @@ def test_ctl_steers_a_server(bench, cupti):
     assert kernels_under(whole)["step"] == 14
 
 
-@pytest.mark.parametrize("cupti", [None, *other_cuptis()], ids=lambda path: str(path)[-24:])
+@each_cupti
 @pytest.mark.parametrize("first", [1, 12], ids=["watching", "watch-over"])
 def test_each_call_counts_once_across_pauses(bench, first, cupti):
     """With 100 launches a turn, the agent's launch watch outlasts one turn and not twelve."""
-    options = ["--cupti", cupti] if cupti else []
-    with bench.running(*options, bench.build("launch_storm.cu"), 100, 1, "turns") as run:
+    with bench.running(*choose(cupti), bench.build("launch_storm.cu"), 100, 1, "turns") as run:
         take_turns(run, first)
         for order in ["stop", "start", "stop", "start"]:
             assert bench.warplight("ctl", order).returncode == 0, bench.text
