@@ -88,14 +88,18 @@ class Tools:
         return sum(row["calls"] for row in report["kernels"])
 
     def nsys(self, workload: Workload) -> Run:
-        nsys, report = str(self.nsys_path), next(self.files).with_suffix(".nsys-rep")
+        nsys = str(self.nsys_path)
+
+        def profile() -> tuple[Path, str, float]:
+            report = next(self.files).with_suffix(".nsys-rep")
+            return report, *execute([*machine.nsys_profile(nsys, report), *workload.command], {})
+
         try:
-            output, seconds = execute([*machine.nsys_profile(nsys, report), *workload.command], {})
+            report, output, seconds = profile()
         except SystemExit as failure:
             # A graph's launch can fail under nsys, which must not cost all the other runs.
             print(f"{failure}\nTrying nsys once more.", file=sys.stderr)
-            report = next(self.files).with_suffix(".nsys-rep")
-            output, seconds = execute([*machine.nsys_profile(nsys, report), *workload.command], {})
+            report, output, seconds = profile()
         if not report.exists():
             raise SystemExit(f"nsys wrote no report; its importer may lack libdw:\n{output}")
         run = Run(figure(output, workload.figure), seconds, file_bytes=report.stat().st_size)
