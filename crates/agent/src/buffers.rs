@@ -203,7 +203,7 @@ pub(crate) unsafe extern "C" fn give_back(
             lock(&session.buffers.0).dropped_records += records as u64;
             session.buffers.recycle(surplus);
         }
-        session.wake_recorder();
+        session.bell.ring();
     });
 }
 

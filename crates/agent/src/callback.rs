@@ -50,7 +50,7 @@ fn note_caller(session: &Session, correlation: u32) {
         if session
             .with_callers(|callers| session.journal.caller(correlation, callers.stack(), start))
         {
-            session.wake_recorder();
+            session.bell.ring();
         }
     }
 }

@@ -63,7 +63,7 @@ impl LaunchWatch {
     /// Counts a launch's callback, and notes the details if it failed.
     pub(crate) fn count(&self, session: &Session, failure: Option<Failure<'_>>) {
         if self.callbacks.fetch_add(1, Relaxed) == CALLBACKS_PER_WATCH {
-            session.wake_recorder();
+            session.bell.ring();
         }
         if let Some(Failure { result, kernel, config }) = failure
             && self.details.fetch_add(1, Relaxed) < MOST_DETAILS

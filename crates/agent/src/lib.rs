@@ -7,6 +7,7 @@
 //! It is a guest. It does as little as it can on the program's threads, and never prints, forks,
 //! handles a signal or lets a panic out. What goes wrong is written into the recording.
 
+mod bell;
 mod buffers;
 mod callback;
 mod callers;

@@ -57,7 +57,7 @@ unsafe extern "C" fn on_event(info: *const Info, _: *const c_void, _: *const c_v
             }
             None => session.journal.annotate(Action::POP, OPENACC, b"", 0),
         };
-        is_filling.then(|| session.wake_recorder())
+        is_filling.then(|| session.bell.ring())
     });
 }
 

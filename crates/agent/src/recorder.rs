@@ -106,9 +106,8 @@ impl Recorder {
                 .iter_mut()
                 .filter(|_| is_due)
                 .for_each(|steering| steering.answer(session, self.lost()));
-            thread::park_timeout(
-                due.saturating_duration_since(Instant::now()).min(timer.unwrap_or(PERIOD)),
-            );
+            let until_due = due.saturating_duration_since(Instant::now());
+            session.bell.wait(until_due.min(timer.unwrap_or(PERIOD)));
         }
         if let Some(tracer) = self.session.tracer() {
             self.collect_the_rest(tracer);

@@ -4,12 +4,13 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Condvar, Mutex, OnceLock};
-use std::thread::{self, Thread};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use warplight_cuda::cupti::Flush;
 use warplight_format::{IncidentKind, Process, Role, Settings, Turn};
 
+use crate::bell::Bell;
 use crate::buffers::Buffers;
 use crate::callers::Callers;
 use crate::inspect::Inspector;
@@ -48,7 +49,8 @@ pub(crate) struct Session {
     yielded: Latch,
     /// Set once CUDA has started.
     inspector: OnceLock<Option<Inspector>>,
-    recorder: OnceLock<Thread>,
+    /// Wakes the recorder.
+    pub(crate) bell: Bell,
     pid: u32,
     exiting: AtomicBool,
     finished: Latch,
@@ -121,7 +123,7 @@ impl Session {
             tracer: OnceLock::new(),
             callers: Mutex::new(None),
             inspector: OnceLock::new(),
-            recorder: OnceLock::new(),
+            bell: Bell::default(),
             pid: std::process::id(),
             exiting: AtomicBool::new(false),
             finished: Latch::default(),
@@ -203,7 +205,7 @@ impl Session {
         contain(None, || {
             let session = Self::current()?;
             session.guest.get_or_init(|| function);
-            session.wake_recorder();
+            session.bell.ring();
             session.yielded.wait();
             // The recorder is stuck, as on a stalled disk, and the guest must not pay for that.
             session.serve_guest(|tracer| _ = tracer.cupti.flush(Flush::Forced));
@@ -242,15 +244,9 @@ impl Session {
         self.exiting.load(Ordering::Acquire)
     }
 
-    pub(crate) fn wake_recorder(&self) {
-        if let Some(recorder) = self.recorder.get() {
-            recorder.unpark();
-        }
-    }
-
     fn spawn_recorder(&'static self, steering: Option<Steering>) {
         let record = move || {
-            self.recorder.get_or_init(thread::current);
+            self.bell.listen();
             contain((), || Recorder::new(self).run(steering));
             self.mark_finished();
         };
@@ -270,7 +266,7 @@ impl Session {
     fn finish(&self) {
         let can_finish = self.pid == std::process::id() && !journal::is_interrupted();
         if can_finish && !self.exiting.swap(true, Ordering::AcqRel) {
-            self.wake_recorder();
+            self.bell.ring();
             self.finished.wait();
         }
     }

@@ -21,7 +21,7 @@ fn annotate(action: Action, domain: Handle, text: Option<&dyn Text>, id: u64) {
         }
         let is_filling = session.journal.annotate(action, domain.text(), &text, id);
         session.window.follow_nvtx(session, action, domain.text(), &text, id);
-        is_filling.then(|| session.wake_recorder())
+        is_filling.then(|| session.bell.ring())
     });
 }
 
@@ -85,7 +85,7 @@ fn name(object: Object, text: &dyn Text, id: impl FnOnce(Option<&Cupti>) -> Opti
         let id = id(session.tracer().map(|tracer| &tracer.cupti))?;
         let is_filling =
             session.journal.note(Note::Name(Name { object, id, name: text.to_text() }));
-        is_filling.then(|| session.wake_recorder())
+        is_filling.then(|| session.bell.ring())
     });
 }
 
