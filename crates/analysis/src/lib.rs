@@ -13,6 +13,7 @@ mod events;
 mod filter;
 pub mod inspect;
 mod listing;
+mod order;
 mod problems;
 mod stacks;
 mod summary;

@@ -1,5 +1,6 @@
 //! How long a GPU had any work running: the length of a union of intervals.
 
+use crate::order::sort_nearly_sorted;
 use crate::trace::Interval;
 
 /// So many are not worth merging yet.
@@ -26,7 +27,7 @@ impl Busy {
     }
 
     fn advance(&mut self, time: u64) {
-        self.recent.sort_by_key(|interval| interval.start);
+        sort_nearly_sorted(&mut self.recent, |interval| interval.start);
         self.recent.dedup_by(|next, merged| {
             let overlaps = next.start <= merged.end;
             if overlaps {

@@ -8,6 +8,7 @@ use super::event::{Activity, Call, Event, What};
 use super::gap::Tally;
 use super::idle::Idle;
 use super::memory::Memory;
+use crate::order::sort_nearly_sorted;
 use crate::stacks::StackId;
 use crate::summary::Buckets;
 
@@ -47,7 +48,7 @@ impl Sweep {
             return;
         }
         let mut waiting = std::mem::take(&mut self.waiting);
-        waiting.sort_by_key(|event| event.time.start);
+        sort_nearly_sorted(&mut waiting, |event| event.time.start);
         let ready = waiting.partition_point(|event| event.time.start < floor || floor == u64::MAX);
         let ready = ready.max(waiting.len().saturating_sub(MOST_WAITING / 2));
         waiting.drain(..ready).for_each(|event| self.take(event));
