@@ -4,6 +4,7 @@ use regex_lite::Regex;
 use rustc_hash::FxHashMap;
 use warplight_format::Gauge;
 
+use crate::by_name::ByName;
 use crate::catalog::{Catalog, Label, NameId, ScopeId};
 use crate::trace::{Context, GpuWork, Host, HostEvent, Inspection, Interval, Observer, Reading};
 
@@ -55,7 +56,7 @@ pub(crate) struct Filtered<'a, O> {
     pub(crate) inner: O,
     filter: &'a Filter,
     is_empty: bool,
-    names: FxHashMap<NameId, bool>,
+    names: ByName<bool>,
     scopes: FxHashMap<ScopeId, bool>,
 }
 
@@ -65,16 +66,15 @@ impl<'a, O> Filtered<'a, O> {
             inner,
             filter,
             is_empty: filter.is_empty(),
-            names: FxHashMap::default(),
+            names: ByName::default(),
             scopes: FxHashMap::default(),
         }
     }
 
     fn admits_name(&mut self, catalog: &Catalog, name: NameId) -> bool {
         let pattern = self.filter.name.as_ref();
-        pattern.is_none_or(|pattern| {
-            *self.names.entry(name).or_insert_with(|| pattern.is_match(catalog.name(name)))
-        })
+        pattern
+            .is_none_or(|pattern| *self.names.get_or(name, || pattern.is_match(catalog.name(name))))
     }
 
     fn admits(

@@ -1,5 +1,7 @@
 //! The count, total and quartiles of a series of durations.
 
+use std::mem;
+
 use hdrhistogram::Histogram;
 
 /// Quartiles are exact for up to this many durations, and within 0.1% beyond.
@@ -53,8 +55,52 @@ pub(crate) struct Durations {
     untimed: u64,
     total: u64,
     samples: Vec<u64>,
-    /// Takes over from `samples`, with the exact extremes, which it would round.
-    overflow: Option<Box<(Histogram<u64>, u64, u64)>>,
+    /// Takes over from `samples`.
+    overflow: Option<Box<Counts>>,
+}
+
+/// How often each duration came.
+struct Counts {
+    /// By nanosecond. Only brief things come very often, and this is faster than the histogram.
+    brief: Vec<u64>,
+    histogram: Histogram<u64>,
+    /// The histogram would round these.
+    min: u64,
+    max: u64,
+}
+
+impl Counts {
+    fn new() -> Self {
+        let histogram =
+            Histogram::new(3).expect("three significant figures are within the allowed range");
+        Self { brief: vec![0; 1 << 15], histogram, min: u64::MAX, max: 0 }
+    }
+
+    #[inline]
+    fn add(&mut self, duration: u64) {
+        match self.brief.get_mut(duration as usize) {
+            Some(count) => *count += 1,
+            None => self.record(duration, 1),
+        }
+    }
+
+    fn record(&mut self, duration: u64, count: u64) {
+        if self.histogram.record_n(duration, count).is_err() {
+            self.histogram.saturating_record_n(duration, count);
+        }
+        (self.min, self.max) = (duration.min(self.min), duration.max(self.max));
+    }
+
+    /// How many there were, and their times.
+    fn finish(mut self, total: u64) -> (u64, Option<Times>) {
+        let brief = (0..).zip(mem::take(&mut self.brief)).filter(|&(_, count)| count > 0);
+        brief.for_each(|(duration, count)| self.record(duration, count));
+        let Self { histogram, min, max, .. } = self;
+        let [lower, median, upper] = [0.25, 0.5, 0.75].map(|quantile| {
+            histogram.median_equivalent(histogram.value_at_quantile(quantile)).clamp(min, max)
+        });
+        (histogram.len(), Some(Times { total, min, lower, median, upper, max, exact: false }))
+    }
 }
 
 impl Durations {
@@ -63,13 +109,7 @@ impl Durations {
         let Some(duration) = duration else { return self.untimed += 1 };
         self.total = self.total.saturating_add(duration);
         match &mut self.overflow {
-            Some(overflow) => {
-                let (histogram, min, max) = &mut **overflow;
-                if histogram.record(duration).is_err() {
-                    histogram.saturating_record(duration);
-                }
-                (*min, *max) = (duration.min(*min), duration.max(*max));
-            }
+            Some(counts) => counts.add(duration),
             None if self.samples.len() < EXACT_UP_TO => self.samples.push(duration),
             None => self.spill(duration),
         }
@@ -81,33 +121,14 @@ impl Durations {
 
     #[cold]
     fn spill(&mut self, duration: u64) {
-        let histogram =
-            Histogram::new(3).expect("three significant figures are within the allowed range");
-        let (total, samples) = (self.total, std::mem::take(&mut self.samples));
-        self.overflow = Some(Box::new((histogram, u64::MAX, 0)));
-        samples.into_iter().chain([duration]).for_each(|duration| self.add(Some(duration)));
-        self.total = total;
+        let counts = self.overflow.insert(Box::new(Counts::new()));
+        mem::take(&mut self.samples).into_iter().chain([duration]).for_each(|it| counts.add(it));
     }
 
     pub(crate) fn finish(self) -> Timing {
         let Self { untimed, total, mut samples, overflow } = self;
-        let (timed, times) = if let Some(overflow) = overflow {
-            let (histogram, min, max) = *overflow;
-            let at = |quantile| {
-                histogram.median_equivalent(histogram.value_at_quantile(quantile)).clamp(min, max)
-            };
-            (
-                histogram.len(),
-                Some(Times {
-                    total,
-                    min,
-                    lower: at(0.25),
-                    median: at(0.5),
-                    upper: at(0.75),
-                    max,
-                    exact: false,
-                }),
-            )
+        let (timed, times) = if let Some(counts) = overflow {
+            counts.finish(total)
         } else {
             samples.sort_unstable();
             let times = (!samples.is_empty()).then(|| {

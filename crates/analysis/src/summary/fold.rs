@@ -11,6 +11,7 @@ use super::device::Devices;
 use super::ranks::Ranks;
 use super::rows::{self, InFlight};
 use super::*;
+use crate::by_name::ByName;
 use crate::catalog::{Catalog, LabelId, NameId, ScopeId};
 use crate::filter::{Filter, Filtered};
 use crate::inspect;
@@ -30,11 +31,11 @@ struct Fold {
     ranks: Ranks,
     busy: Vec<Busy>,
     /// With their registers.
-    kernels: FxHashMap<NameId, (Durations, u32)>,
+    kernels: ByName<(Durations, u32)>,
     /// With their bytes.
     transfers: BTreeMap<CopyKind, (Durations, u64)>,
     /// With their failures.
-    calls: FxHashMap<NameId, (Durations, u64)>,
+    calls: ByName<(Durations, u64)>,
     ranges: FxHashMap<LabelId, Durations>,
     under: FxHashMap<Context, WorkTotal>,
     marks: FxHashMap<LabelId, u64>,
@@ -67,7 +68,7 @@ impl Observer for Fold {
         let duration = work.time.map(Interval::duration);
         match work.detail {
             Detail::Kernel(shape) => {
-                let (durations, registers) = self.kernels.entry(work.name).or_default();
+                let (durations, registers) = self.kernels.get_or(work.name, Default::default);
                 durations.add(duration);
                 *registers = shape.registers.max(*registers);
             }
@@ -111,7 +112,7 @@ impl Observer for Fold {
         let duration = event.time.map(Interval::duration);
         match event.what {
             Host::Call { function, class, result, .. } => {
-                let (durations, failures) = self.calls.entry(function).or_default();
+                let (durations, failures) = self.calls.get_or(function, Default::default);
                 durations.add(duration);
                 if result != 0 && result != NOT_READY {
                     *failures += 1;

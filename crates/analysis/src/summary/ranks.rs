@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::busy::Busy;
-use crate::catalog::{Catalog, NameId};
+use crate::by_name::ByName;
+use crate::catalog::Catalog;
 use crate::trace::{Detail, GpuWork};
 
 /// A rank is behind if it computes for this much longer than the middle one.
@@ -42,7 +43,7 @@ struct Tally {
 pub(super) struct Ranks {
     /// By process.
     tallies: FxHashMap<usize, Tally>,
-    is_nccl: FxHashMap<NameId, bool>,
+    is_nccl: ByName<bool>,
 }
 
 impl Ranks {
@@ -55,7 +56,7 @@ impl Ranks {
         let tally = self.tallies.entry(work.process).or_default();
         tally.kernels += u64::from(matches!(work.detail, Detail::Kernel(_)));
         let Some(time) = work.time else { return };
-        let is_nccl = self.is_nccl.entry(work.name).or_insert_with(|| catalog.is_nccl(work.name));
+        let is_nccl = self.is_nccl.get_or(work.name, || catalog.is_nccl(work.name));
         if *is_nccl { &mut tally.nccl } else { &mut tally.compute }.add(time, floor);
         tally.all.add(time, floor);
     }

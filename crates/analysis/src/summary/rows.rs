@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::busy::Busy;
 use super::device::{Devices, SHORTEST};
 use super::*;
+use crate::by_name::ByName;
 use crate::catalog::{Catalog, LabelId, NameId, ScopeId};
 use crate::stacks::{StackId, tree};
 use crate::trace::Context;
@@ -47,7 +48,7 @@ pub(super) fn gpus(
 
 pub(super) fn kernels(
     catalog: &Catalog,
-    kernels: FxHashMap<NameId, (Durations, u32)>,
+    kernels: ByName<(Durations, u32)>,
     gpu_time: u64,
 ) -> Vec<KernelRow> {
     let row = |(name, (durations, registers)): (NameId, (Durations, u32))| {
@@ -59,7 +60,7 @@ pub(super) fn kernels(
             timing,
         }
     };
-    let mut rows: Vec<_> = kernels.into_iter().map(row).collect();
+    let mut rows: Vec<_> = kernels.into_entries().map(row).collect();
     rows.sort_by(|a, b| b.timing.total().cmp(&a.timing.total()).then_with(|| a.name.cmp(&b.name)));
     rows
 }
@@ -79,14 +80,14 @@ pub(super) fn transfers(
     rows
 }
 
-pub(super) fn calls(catalog: &Catalog, calls: FxHashMap<NameId, (Durations, u64)>) -> Vec<CallRow> {
+pub(super) fn calls(catalog: &Catalog, calls: ByName<(Durations, u64)>) -> Vec<CallRow> {
     let row = |(name, (durations, failures)): (NameId, (Durations, u64))| CallRow {
         name: catalog.name(name).to_owned(),
         timing: durations.finish(),
         share: None,
         failures,
     };
-    let mut rows: Vec<_> = calls.into_iter().map(row).collect();
+    let mut rows: Vec<_> = calls.into_entries().map(row).collect();
     let whole = rows.iter().map(|row| row.timing.total()).fold(0, u64::saturating_add);
     rows.iter_mut().for_each(|row| row.share = share(&row.timing, whole));
     rows.sort_by(|a, b| b.timing.total().cmp(&a.timing.total()).then_with(|| a.name.cmp(&b.name)));

@@ -121,6 +121,7 @@ impl Activity {
     pub(super) const COUNT: usize = Self::Launch as usize + 1;
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Block {
     pub(super) memory: MemoryKind,
     pub(super) address: u64,

@@ -16,6 +16,7 @@ use std::thread::{self, JoinHandle};
 
 use warplight_format::{CallClass, MemoryKind, Turn};
 
+use crate::by_name::ByName;
 use crate::catalog::{Catalog, NameId};
 use crate::trace::{Detail, GpuWork, Host, HostEvent, Interval};
 pub(crate) use blame::{Source, Topic};
@@ -43,7 +44,7 @@ pub(crate) struct Timeline {
     /// The sweep's thread, or the sweep itself if no thread could be had.
     worker: Result<(SyncSender<Batch>, JoinHandle<Sweep>), Box<Sweep>>,
     /// By kernel, whether it is NCCL's. By function, whether it loads code or launches a graph.
-    is_special: Vec<Option<bool>>,
+    is_special: ByName<bool>,
 }
 
 impl Default for Timeline {
@@ -58,7 +59,7 @@ impl Default for Timeline {
         Self {
             batch: Vec::new(),
             worker: worker.map_err(|_| Box::default()),
-            is_special: Vec::new(),
+            is_special: ByName::default(),
         }
     }
 }
@@ -68,7 +69,7 @@ impl Timeline {
     pub(crate) fn work(&mut self, catalog: &Catalog, work: &GpuWork) {
         let load = match work.detail {
             Detail::Kernel(_) => {
-                let is_nccl = self.is_special(work.name, || catalog.is_nccl(work.name));
+                let is_nccl = *self.is_special.get_or(work.name, || catalog.is_nccl(work.name));
                 if is_nccl { Load::Collective } else { Load::Kernel }
             }
             Detail::Transfer { from, .. } if from == MemoryKind::default() => Load::Kernel,
@@ -156,7 +157,9 @@ impl Timeline {
         let cost = match activity {
             // It works on each node of a graph as that is launched, which is nearly all of the call.
             Activity::Launch
-                if self.is_special(function, || catalog.name(function).contains("Graph")) =>
+                if *self
+                    .is_special
+                    .get_or(function, || catalog.name(function).contains("Graph")) =>
             {
                 time.duration().saturating_sub(GRAPH_LAUNCH)
             }
@@ -169,15 +172,7 @@ impl Timeline {
     fn loads_code(&mut self, catalog: &Catalog, function: NameId) -> bool {
         let loads =
             || ["Load", "Link", "CtxCreate"].iter().any(|it| catalog.name(function).contains(it));
-        self.is_special(function, loads)
-    }
-
-    #[inline]
-    fn is_special(&mut self, NameId(name): NameId, decide: impl FnOnce() -> bool) -> bool {
-        if self.is_special.len() <= name as usize {
-            self.is_special.resize(name as usize + 1, None);
-        }
-        *self.is_special[name as usize].get_or_insert_with(decide)
+        *self.is_special.get_or(function, loads)
     }
 
     #[inline]

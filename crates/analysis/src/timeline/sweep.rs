@@ -51,7 +51,8 @@ impl Sweep {
         sort_nearly_sorted(&mut waiting, |event| event.time.start);
         let ready = waiting.partition_point(|event| event.time.start < floor || floor == u64::MAX);
         let ready = ready.max(waiting.len().saturating_sub(MOST_WAITING / 2));
-        waiting.drain(..ready).for_each(|event| self.take(event));
+        waiting[..ready].iter().for_each(|event| self.take(event));
+        waiting.drain(..ready);
         (self.kept, self.waiting) = (waiting.len(), waiting);
         if floor == u64::MAX {
             self.outcome.memory.settle();
@@ -60,7 +61,7 @@ impl Sweep {
     }
 
     #[inline]
-    fn take(&mut self, Event { time, process, what }: Event) {
+    fn take(&mut self, &Event { time, process, ref what }: &Event) {
         let Self {
             idle,
             outcome: Outcome { tally, blame, memory, samples, load },
@@ -69,13 +70,13 @@ impl Sweep {
             ..
         } = self;
         let id = idle.index(process);
-        match what {
-            What::Work(job) => idle.work(id, &job, time, tally, blame),
+        match *what {
+            What::Work(ref job) => idle.work(id, job, time, tally, blame),
             What::Call(call) => idle.call(id, time, call, tally, blame),
             What::Overhead => {
                 idle.call(id, time, Call::of_process(Activity::Profiler), tally, blame)
             }
-            What::Allocation(block) => memory.block(process, *block),
+            What::Allocation(ref block) => memory.block(process, **block),
             What::Paging { .. } if paused.contains(&process) => {}
             What::Paging { kind, address, bytes } => {
                 memory.page(process, kind, address, bytes, time);
