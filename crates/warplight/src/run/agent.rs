@@ -2,7 +2,7 @@
 
 use std::env;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -55,10 +55,20 @@ fn place_in(parent: &Path) -> io::Result<PathBuf> {
     let folder = private_folder(parent)?;
     let path = path_in(&folder)?;
     let is_ours = fs::symlink_metadata(&path).is_ok_and(|it| it.is_file() && is_private(&it));
-    if !(is_ours && fs::read(&path).is_ok_and(|bytes| bytes == LIBRARY)) {
+    if !(is_ours && File::open(&path).is_ok_and(is_library)) {
         write(&folder, &path, 0o600)?;
     }
     Ok(path)
+}
+
+/// A piece at a time, which is faster than touching megabytes of new memory.
+fn is_library(mut file: File) -> bool {
+    let mut buffer = [0; 1 << 16];
+    let is_same = LIBRARY.chunks(buffer.len()).all(|piece| {
+        let read = &mut buffer[..piece.len()];
+        file.read_exact(read).is_ok() && read == piece
+    });
+    is_same && file.read(&mut buffer).is_ok_and(|more| more == 0)
 }
 
 /// Puts the library in a folder of the user's choice, for any user's program to load.
@@ -108,9 +118,12 @@ mod tests {
     fn a_changed_library_is_replaced() {
         let parent = scratch();
         let path = place_in(parent.path()).unwrap();
-        fs::write(&path, "something else").unwrap();
-        assert_eq!(place_in(parent.path()).unwrap(), path);
-        assert!(fs::read(path).unwrap() == LIBRARY);
+        let (last, most) = LIBRARY.split_last().unwrap();
+        for changed in [most.to_vec(), [most, &[!last]].concat(), [LIBRARY, b"more"].concat()] {
+            fs::write(&path, changed).unwrap();
+            assert_eq!(place_in(parent.path()).unwrap(), path);
+            assert!(fs::read(&path).unwrap() == LIBRARY);
+        }
     }
 
     #[test]
