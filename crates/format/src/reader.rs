@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use crate::events::Events;
 use crate::foreign;
 use crate::header::{self, Header, MAGIC, Parsed, VERSION};
-use crate::segment::{Corrupt, Decoder, MAX_PAYLOAD};
+use crate::segment::{Corrupt, Decoder, MAX_PAYLOAD, make_room};
 
 /// A file with no segment starting this early is not a recording, and is read no further.
 const FIRST_SEGMENT_WITHIN: u64 = 16 << 20;
@@ -153,6 +153,7 @@ impl Recording {
         if header.stored_length.max(header.plain_length) as usize > MAX_PAYLOAD {
             return Err(Corrupt::TooLarge);
         }
+        make_room(&mut decoder.stored, header.stored_length as usize)?;
         decoder.stored.resize(header.stored_length as usize, 0);
         (self.source.fill(&mut decoder.stored, entry.offset + header::LENGTH as u64))
             .map_err(|error| Corrupt::Unreadable(error.kind()))?;

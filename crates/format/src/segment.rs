@@ -105,10 +105,12 @@ impl Decoder {
         }
         let length = header.plain_length as usize;
         self.plain.clear();
-        self.plain.reserve(length);
+        make_room(&mut self.plain, length)?;
         if self.decompressor.decompress_to_buffer(&self.stored, &mut self.plain).ok()
             != Some(length)
         {
+            // The room that it claimed may be all that the honest segments have.
+            self.plain = Vec::new();
             return Err(Corrupt::Malformed);
         }
 
@@ -122,4 +124,10 @@ impl Decoder {
         }
         events.indices_are_in_range().then_some(()).ok_or(Corrupt::Malformed)
     }
+}
+
+/// Lets `bytes` grow to `length`. Under a memory cap, a segment's claim must not abort the reader.
+pub(crate) fn make_room(bytes: &mut Vec<u8>, length: usize) -> Result<(), Corrupt> {
+    let more = length.saturating_sub(bytes.len());
+    bytes.try_reserve(more).map_err(|_| Corrupt::Unreadable(io::ErrorKind::OutOfMemory))
 }

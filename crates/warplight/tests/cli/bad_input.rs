@@ -190,10 +190,15 @@ fn segments_that_lie_about_their_size_are_skipped_under_a_memory_cap() {
     }
     sandbox.write("run.warp", [bytes, honest].concat());
 
-    let capped = r#"ulimit -v 262144; exec "$0" report --json "$1""#;
-    let mut command = Command::new("sh");
-    command.args(["-c", capped, executable()]).arg(sandbox.path("run.warp"));
-    let report = serde_json::from_slice(&command.output().unwrap().stdout).unwrap();
-    assert_eq!(crate::sandbox::rows(&report, "kernels", "calls"), ["7"]);
-    assert!(problems(&report).contains(&"damaged".to_owned()));
+    // The threads' heaps leave no room for 64 MiB under the lower cap.
+    for kibibytes in ["262144", "200000"] {
+        let capped = r#"ulimit -v "$2"; exec "$0" report --json "$1""#;
+        let mut command = Command::new("sh");
+        command.args(["-c", capped, executable()]).arg(sandbox.path("run.warp")).arg(kibibytes);
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let report = serde_json::from_slice(&output.stdout).unwrap();
+        assert_eq!(crate::sandbox::rows(&report, "kernels", "calls"), ["7"]);
+        assert!(problems(&report).contains(&"damaged".to_owned()));
+    }
 }
