@@ -32,6 +32,8 @@ pub struct Waiting {
     pub busy_share: f64,
     /// `busy`, and `idle` but for start-up, the ending and the profiler's overhead.
     pub working: u64,
+    /// The part of the profiler's overhead that comes of slower launches and copies.
+    pub tracing: u64,
     /// The causes of `idle`, the longest first.
     pub causes: Vec<CauseRow>,
 }
@@ -151,7 +153,8 @@ pub(super) fn explain(
         candidates(&blamed, &idle, gpus).into_iter().flatten().filter_map(finding).collect();
     findings.sort_by_key(|finding| Reverse(finding.saving));
     findings.truncate(MOST_FINDINGS);
-    (Waiting { busy, idle: all_idle, busy_share: share(busy), working, causes }, findings)
+    let (busy_share, tracing) = (share(busy), tally.tracing);
+    (Waiting { busy, idle: all_idle, busy_share, working, tracing, causes }, findings)
 }
 
 fn example(fault: &Fault, tally: &Tally) -> Option<Interval> {

@@ -88,6 +88,8 @@ pub(crate) struct Tally {
     /// By cause.
     pub(crate) idle: [u64; Cause::ALL.len()],
     pub(crate) worst: [Worst; Cause::ALL.len()],
+    /// The part of the profiler's idle time that comes of slower launches and copies.
+    pub(crate) tracing: u64,
     pub(crate) kernels: Count,
     /// How many of those a graph launched.
     pub(crate) graph_kernels: u64,
@@ -222,6 +224,7 @@ impl Lane {
         for time in [&mut launch, &mut copy, &mut host] {
             let delayed = take(&mut self.delay, *time);
             tally.blame(Cause::Profiler, take(time, delayed));
+            add(&mut tally.tracing, delayed);
         }
         let (setup, launch) =
             if launch > SLOW_LAUNCH { (setup + launch, 0) } else { (setup, launch) };

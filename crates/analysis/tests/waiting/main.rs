@@ -168,6 +168,17 @@ fn the_profilers_overhead_is_never_the_programs() {
 }
 
 #[test]
+fn slower_launches_are_told_from_the_profilers_other_overhead() {
+    let mut storm = Program::repeat(9000, |it| _ = it.launch("k", 2000));
+    let start = storm.sync().now;
+    storm.host(9 * MS).launch("k", 2000);
+    storm.events.overheads.push(Overhead { span: Span { start, end: start + 9 * MS } });
+    let tracing = storm.summary().waiting.unwrap().tracing;
+    assert!(tracing > 9 * MS, "{tracing}");
+    assert_eq!(idle(&mut storm, Cause::Profiler) - tracing, 9 * MS);
+}
+
+#[test]
 fn a_pause_is_neither_busy_nor_idle() {
     let mut program = Program::repeat(20, |it| {
         _ = it.launch("k", MS).host(MS).turn(Turn::PAUSED).host(500 * MS).turn(Turn::RESUMED)

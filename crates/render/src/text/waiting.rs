@@ -90,16 +90,45 @@ pub(super) fn findings(
     Ok(())
 }
 
-/// Says where to look next, if the GPU is kept fed and its kernels are what takes the time.
+/// Says where to look next, if nothing is wrong and the program itself keeps the GPU fed.
 pub(super) fn all_clear(out: &mut impl Write, summary: &Summary, width: usize) -> io::Result<()> {
-    let kernels: f64 = summary.kernels.iter().map(|row| row.timing.total() as f64).sum();
-    let is_fed = (summary.waiting.as_ref()).is_some_and(|it| {
-        it.busy as f64 > FED * it.working as f64 && 2.0 * kernels > it.busy as f64
-    });
-    if !is_fed || !summary.findings.is_empty() || !summary.problems.is_empty() {
-        return Ok(());
-    }
+    let is_clear = summary.findings.is_empty() && summary.problems.is_empty();
+    let kernels = summary.kernels.iter().map(|row| row.timing.total() as f64).sum();
+    let waiting = summary.waiting.as_ref().filter(|_| is_clear);
+    let Some(text) = waiting.and_then(|it| next_step(it, kernels)) else { return Ok(()) };
     writeln!(out)?;
-    let text = "The GPU is kept busy. To see what limits its kernels: warplight inspect PROGRAM";
     paragraph(out, NOTE, "next:", text, width)
+}
+
+fn next_step(waiting: &Waiting, kernel_time: f64) -> Option<&'static str> {
+    let [busy, working, tracing] =
+        [waiting.busy, waiting.working, waiting.tracing].map(|time| time as f64);
+    if busy <= FED * working || 2.0 * kernel_time <= busy {
+        None
+    } else if busy > FED * (working + tracing) {
+        Some("The GPU is kept busy. To see what limits its kernels: warplight inspect PROGRAM")
+    } else {
+        Some(
+            "Tracing slowed the launches, which can hide a launch-bound program. Time this work without warplight: if it takes much longer than the GPU was busy, launch fewer and longer kernels.",
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_that_waits_for_traced_launches_is_not_called_busy() {
+        let step = |working, tracing| {
+            let causes = Vec::new();
+            next_step(
+                &Waiting { busy: 90, idle: 0, busy_share: 0.0, working, tracing, causes },
+                90.0,
+            )
+        };
+        assert!(step(100, 5).unwrap().starts_with("The GPU is kept busy"));
+        assert!(step(100, 180).unwrap().starts_with("Tracing slowed"));
+        assert_eq!(step(200, 0), None);
+    }
 }
