@@ -4,6 +4,7 @@ Run as root, each program runs as an ordinary user with the counters locked.
 """
 
 import contextlib
+import functools
 import json
 import os
 import shutil
@@ -25,23 +26,44 @@ def pytest_addoption(parser):
     parser.addoption("--keep", type=Path, help="a folder for each test's summary and recording")
 
 
+def find_source(name):
+    own = HERE / "programs" / name
+    return own if own.exists() else machine.PROGRAMS / name
+
+
+@pytest.fixture(scope="session")
+def build_once():
+    """Builds each program once, in a folder where the locked user can read its source."""
+    with tempfile.TemporaryDirectory() as root:
+        os.chmod(root, 0o755)
+
+        @functools.cache
+        def build(source, *flags):
+            folder = Path(tempfile.mkdtemp(dir=root))
+            folder.chmod(0o755)
+            copy = Path(shutil.copy(find_source(source), folder))
+            return machine.build_cuda(copy, folder, *flags)
+
+        yield build
+
+
 class Bench:
     """A scratch folder that the locked user can write to."""
 
     PATIENCE = 240
 
-    def __init__(self, folder, executable):
+    def __init__(self, folder, executable, build_once):
         self.folder = folder
+        self.build_once = build_once
         self.executable = shutil.copy(shutil.which(executable), folder)
         self.recording = folder / "run.warp"
         self.text = ""
 
     def build(self, source, *flags):
-        return machine.build_cuda(self.source(source), self.folder, *flags)
+        return Path(shutil.copy(self.build_once(source, *flags), self.folder))
 
     def source(self, name):
-        own = HERE / "programs" / name
-        return Path(shutil.copy(own if own.exists() else machine.PROGRAMS / name, self.folder))
+        return Path(shutil.copy(find_source(name), self.folder))
 
     def start(self, *command, locked=True, **variables):
         wrapper = [HERE / "as_locked_user.sh"] if locked and os.geteuid() == 0 else []
@@ -99,12 +121,12 @@ class Bench:
 
 
 @pytest.fixture
-def bench(request):
+def bench(request, build_once):
     if shutil.which("nvidia-smi") is None:
         pytest.skip("this machine has no NVIDIA GPU")
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o1777)
-        bench = Bench(Path(folder), request.config.getoption("--warplight"))
+        bench = Bench(Path(folder), request.config.getoption("--warplight"), build_once)
         yield bench
         if keep := request.config.getoption("--keep"):
             keep.mkdir(parents=True, exist_ok=True)
