@@ -24,7 +24,7 @@ functions! {
     fn cuEventRecord(Handle, Handle);
     fn cuEventQuery(Handle);
     fn cuEventElapsedTime(*mut f32, Handle, Handle);
-    fn cuPointerGetAttributes(c_uint, *const c_int, *const *mut u32, u64);
+    fn cuPointerGetAttributes(c_uint, *const c_int, *const *mut c_void, u64);
     fn cuFuncGetModule(*mut usize, Handle);
     fn cuCtxSynchronize();
     fn cuMemAlloc_v2(*mut u64, usize);
@@ -33,7 +33,6 @@ functions! {
     fn cuStreamSynchronize(Handle);
     fn cuStreamGetCtx(Handle, *mut usize);
     fn cuStreamIsCapturing(Handle, *mut u32);
-    fn cuMemGetAddressRange_v2(*mut u64, *mut usize, u64);
     fn cuLaunchHostFunc(Handle, extern "C" fn(*mut c_void), *mut c_void);
     optional fn cuDeviceGetUuid_v2(*mut [u8; 16], c_int);
     optional fn cuStreamGetGreenCtx(Handle, *mut Handle);
@@ -54,6 +53,8 @@ pub const DEVICE_ATTRIBUTES: [c_int; 9] = [75, 76, 16, 36, 37, 18, 38, 81, 13];
 pub const SM_RESOURCE: c_int = 1;
 /// `CU_POINTER_ATTRIBUTE_…`: the memory's type, whether it is managed, and its device.
 pub const POINTER_ATTRIBUTES: [c_int; 3] = [2, 8, 9];
+/// `CU_POINTER_ATTRIBUTE_…`: the start and the size of its allocation.
+pub const RANGE_ATTRIBUTES: [c_int; 2] = [11, 12];
 /// `CU_MEMORYTYPE_HOST` and `CU_MEMORYTYPE_DEVICE`.
 pub const MEMORY_TYPES: [u32; 2] = [1, 2];
 /// `CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS`: kernels can use what `malloc` gives.
@@ -124,29 +125,45 @@ impl Queries {
         Functions::load(&Library::open(driver::NAME)?).map(Self)
     }
 
-    /// The answers to [`POINTER_ATTRIBUTES`].
-    fn pointer(&self, address: u64) -> [u32; 3] {
-        let mut answers = [0; 3];
-        let places = answers.each_mut().map(ptr::from_mut);
+    /// Each is 0 for an address that CUDA does not know.
+    ///
+    /// # Safety
+    /// Each attribute's value must fit in a `T`.
+    unsafe fn pointer_attributes<T: Copy + Default, const N: usize>(
+        &self,
+        attributes: [c_int; N],
+        address: u64,
+    ) -> [T; N] {
+        let mut values = [T::default(); N];
+        let places = values.each_mut().map(|value| ptr::from_mut(value).cast());
         // SAFETY: there is a local for each attribute. The address is looked up and never followed.
         unsafe {
             (self.0.cuPointerGetAttributes)(
-                3,
-                POINTER_ATTRIBUTES.as_ptr(),
+                N as c_uint,
+                attributes.as_ptr(),
                 places.as_ptr(),
                 address,
             )
         };
-        answers
+        values
     }
 
-    /// The allocation that `address` is in, if that is of managed memory.
-    pub fn managed_range(&self, address: u64) -> Option<Range<u64>> {
-        let ([_, is_managed, _], mut start, mut size) = (self.pointer(address), 0, 0);
-        (is_managed != 0).then_some(())?;
-        // SAFETY: the pointers are to locals. The address is looked up and never followed.
-        ok(unsafe { (self.0.cuMemGetAddressRange_v2)(&raw mut start, &raw mut size, address) })?;
-        Some(start..start + size as u64)
+    /// The values of [`POINTER_ATTRIBUTES`].
+    fn pointer(&self, address: u64) -> [u32; 3] {
+        // SAFETY: they are of 32 bits.
+        unsafe { self.pointer_attributes(POINTER_ATTRIBUTES, address) }
+    }
+
+    pub fn is_managed(&self, address: u64) -> bool {
+        let [_, is_managed, _] = self.pointer(address);
+        is_managed != 0
+    }
+
+    /// The allocation that `address` is in. For memory that is mapped in pieces, that is the whole reservation.
+    pub fn allocation(&self, address: u64) -> Option<Range<u64>> {
+        // SAFETY: they are of 64 bits.
+        let [start, size] = unsafe { self.pointer_attributes::<u64, 2>(RANGE_ATTRIBUTES, address) };
+        Some(start..start.checked_add(size)?).filter(|range| range.contains(&address))
     }
 
     /// With `may_be_pageable`, memory that CUDA does not know counts too, if it is mapped.

@@ -87,6 +87,7 @@ fn events(max_rows: usize) -> impl Strategy<Value = Events> {
                     variant: name,
                     migrated: a,
                     is_held: true,
+                    reachable: b,
                     ..Inspection::default()
                 });
                 events.sites.push(Site {

@@ -1,4 +1,4 @@
-//! What a launch's arguments say of its size, and of the managed memory that it may fault on.
+//! What a launch's arguments say of its size, and of the memory that it may touch.
 //!
 //! The launching thread runs this.
 
@@ -51,6 +51,29 @@ impl Fingerprinter {
     }
 }
 
+/// The allocations that a launch's arguments point into.
+///
+/// # Safety
+/// The launch must be one that is being made.
+unsafe fn allocations(launch: &KernelLaunch<'_>, queries: &Queries) -> Vec<Range<u64>> {
+    // SAFETY: the caller vouches for it.
+    let words = unsafe { queries.arguments(launch) }.flat_map(|bytes| bytes.as_chunks().0);
+    let mut ranges: Vec<_> =
+        words.filter_map(|&word| queries.allocation(u64::from_ne_bytes(word))).collect();
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup();
+    ranges
+}
+
+/// The size of the allocations that a launch's arguments point into.
+///
+/// # Safety
+/// The launch must be one that is being made.
+pub(super) unsafe fn reachable_bytes(launch: &KernelLaunch<'_>, queries: &Queries) -> u64 {
+    // SAFETY: the caller vouches for it.
+    unsafe { allocations(launch, queries) }.iter().map(|range| range.end - range.start).sum()
+}
+
 /// The allocations of managed memory that a launch's arguments point into.
 #[derive(Default)]
 pub(super) struct ManagedMemory(Vec<Range<u64>>);
@@ -60,11 +83,8 @@ impl ManagedMemory {
     /// The launch must be one that is being made.
     pub(super) unsafe fn of(launch: &KernelLaunch<'_>, queries: &Queries) -> Self {
         // SAFETY: the caller vouches for it.
-        let words = unsafe { queries.arguments(launch) }.flat_map(|bytes| bytes.as_chunks().0);
-        let mut ranges: Vec<_> =
-            words.filter_map(|&word| queries.managed_range(u64::from_ne_bytes(word))).collect();
-        ranges.sort_by_key(|range| range.start);
-        ranges.dedup();
+        let mut ranges = unsafe { allocations(launch, queries) };
+        ranges.retain(|range| queries.is_managed(range.start));
         Self(ranges)
     }
 

@@ -14,7 +14,7 @@ use warplight_cuda::cupti::callback::KernelLaunch;
 use warplight_cuda::queries::Queries;
 use warplight_format::{Events, IncidentKind, Method, Skip, Tuning};
 
-use super::arguments::ManagedMemory;
+use super::arguments::{ManagedMemory, reachable_bytes};
 use super::backend::{Backend, Begun, Callbacks};
 use super::failure::{Failure, GPU_TIMEOUT, report_not_inspected, wait_for, wait_until};
 use super::graphs::GraphTracker;
@@ -65,6 +65,7 @@ pub(super) struct Measurement {
     workload: Workload,
     stream: usize,
     method: Method,
+    reachable: u64,
     begun: Begun,
 }
 
@@ -202,6 +203,8 @@ impl Inspector {
             workload.mark_skipped(Skip::IN_GRAPH);
             return pass(Some(workload));
         }
+        // SAFETY: likewise.
+        let reachable = unsafe { reachable_bytes(&launch, &self.queries) };
         // SAFETY: likewise, and we hold the launch lock.
         match drained.and_then(|()| unsafe { self.begin(method, &launch, &workload) }) {
             Ok(Begun::Not) => pass(Some(workload)),
@@ -210,6 +213,7 @@ impl Inspector {
                 workload,
                 stream: launch.stream,
                 method,
+                reachable,
                 begun,
             }),
             Err(failure) => {
@@ -355,12 +359,13 @@ impl Inspector {
     }
 
     fn end(&self, measurement: &Measurement) -> Result<LaunchResult, Failure> {
-        let &Measurement { ref workload, stream, method, ref begun, .. } = measurement;
+        let &Measurement { ref workload, stream, method, reachable, ref begun, .. } = measurement;
         // SAFETY: the launch call has not returned, and no graph is being captured.
         let end = unsafe { self.queries.record_event(stream) };
         let is_held = matches!(begun, Begun::Timing(timer) if timer.release());
         let ended = wait_for(end.as_ref());
         let mut measured = LaunchResult::new(workload, method);
+        measured.row.reachable = reachable;
         match (begun, &self.backend) {
             (Begun::Timing(timer), _) => {
                 ended?;

@@ -65,6 +65,8 @@ pub struct Inspection {
     pub migrated: u64,
     /// Whether the stream was held until both events were in it, so that they add little to its time.
     pub is_held: bool,
+    /// The bytes of the allocations that a measured launch's arguments point into, or 0.
+    pub reachable: u64,
 }
 
 /// Whether two times in nanoseconds may be of the same work.
@@ -95,6 +97,7 @@ impl Table for Inspection {
         c.integer(Index(TableKind::String), |row| &mut row.variant);
         c.integer(Value, |row| &mut row.migrated);
         c.integer(Value, |row| &mut row.is_held);
+        c.integer(Value, |row| &mut row.reachable);
     }
 }
 

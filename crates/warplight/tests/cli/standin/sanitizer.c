@@ -35,7 +35,7 @@ int cuStreamGetGreenCtx(void* stream, long* context) { return *context = setting
 int cuGreenCtxGetDevResource(long context, int* resource, int type) { return type == 1 ? answer(resource + 24, context) : 1; }
 SUCCEEDS(cuDeviceTotalMem_v2) SUCCEEDS(cuCtxGetDevice) SUCCEEDS(cuPointerGetAttributes) SUCCEEDS(cuStreamGetCtx)
 SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventDestroy_v2) SUCCEEDS(cuEventRecord) SUCCEEDS(cuLaunchHostFunc)
-SUCCEEDS(cuMemsetD32Async) SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuMemGetAddressRange_v2)
+SUCCEEDS(cuMemsetD32Async) SUCCEEDS(cuStreamSynchronize)
 
 // The probes' table. One lane of each warp loads 229 MB in all, and on Blackwell the tensor cores work.
 int cuMemcpyDtoHAsync_v2(uint64_t* table) {
