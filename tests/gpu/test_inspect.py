@@ -198,7 +198,8 @@ def test_awkward_launches_keep_their_results(bench, source):
     shapes = {
         it["grid"][0]: (it["calls"], it["measured_calls"]) for it in kernels["in_place"]["shapes"]
     }
-    assert shapes == {2: (20, 2), 4: (3, 2), 8: (3, 2)}
+    of_three = 1 if source == "probes" else 2
+    assert shapes == {2: (20, 2), 4: (3, of_three), 8: (3, of_three)}
     assert kernels["in_threads"]["calls"] == 40
     assert kernels["after_reset"]["shapes"][0]["measured_calls"] == 1
 

@@ -82,6 +82,8 @@ def test_variants_and_sizes_are_told_apart(bench, source):
     ]
     assert shapes[0]["variant"] == "BLOCK=2048"
     assert ("samples" in shapes[0]["metrics"]) == (source == "counters")
+    # A trial that measuring has slowed is hardly repeated.
+    assert all(shape["calls"] > 20 for shape in shapes)
     assert {shape["variant"] for shape in shapes[1:]} == {"BLOCK=16", "BLOCK=32"}
 
     products = [it for it in report["kernels"] if "nvjet" in it["name"] or "gemm" in it["name"]]

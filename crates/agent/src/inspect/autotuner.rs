@@ -32,7 +32,18 @@ impl Autotuner {
         Self(LazyCell::new(|| OwnPython::find(&AddressSpace::of(process::id()))?.ok()))
     }
 
+    /// Whether the thread is in a trial, where it also launches other kernels, as to clear the L2 cache.
+    pub(super) fn is_trying(&mut self) -> bool {
+        self.callers().is_some_and(|(_, is_chosen)| !is_chosen)
+    }
+
     pub(super) fn launch(&mut self) -> Option<TunedLaunch> {
+        let (keywords, is_chosen) = self.callers()?;
+        Some(TunedLaunch { keywords: keywords?, is_chosen })
+    }
+
+    /// Under the autotuner, the fields of [`TunedLaunch`]. Only Triton's own launches have keywords.
+    fn callers(&mut self) -> Option<(Option<u64>, bool)> {
         let own = self.0.as_mut()?;
         let (memory, state) = (CheckedMemory(process::id()), own.thread_state()?);
         let (mut keywords, mut is_chosen, mut depth) = (None, None, 0);
@@ -50,7 +61,7 @@ impl Autotuner {
         })?;
         let is_dict =
             |&object: &_| own.python.class_name(&memory, object).is_some_and(|it| it == "dict");
-        Some(TunedLaunch { keywords: keywords.filter(is_dict)?.address, is_chosen: is_chosen? })
+        Some((keywords.filter(is_dict).map(|dict| dict.address), is_chosen?))
     }
 
     /// The settings of the launch that the thread is making, as in `BLOCK=128, num_warps=4`.

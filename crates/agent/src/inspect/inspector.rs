@@ -188,6 +188,10 @@ impl Inspector {
             let runs_now = !unsafe { self.queries.is_capturing(launch.stream) };
             return pass(runs_now.then_some(workload));
         }
+        if workload.is_due(&self.plan) && selector.is_beside_trial(&workload) {
+            workload.mark_skipped(Skip::AUTOTUNING);
+            return pass(Some(workload));
+        }
         // SAFETY: likewise.
         let Some(method) =
             may_measure.then(|| unsafe { self.choose(&workload, &launch) }).flatten()

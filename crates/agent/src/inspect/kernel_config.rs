@@ -78,9 +78,10 @@ impl KernelConfig {
 
     /// Asks `is_chosen` until it says that the autotuner has settled on this configuration.
     pub(super) fn follow_autotuner(&self, is_chosen: impl FnOnce() -> bool) {
-        if !self.function.variant.is_empty() {
+        if self.tuning() == Tuning::TRIED && is_chosen() {
             let mut state = lock(&self.state);
-            state.is_chosen = state.is_chosen || is_chosen();
+            state.is_chosen = true;
+            state.schedule.rewind();
         }
     }
 

@@ -32,12 +32,13 @@ impl Plan {
     pub(super) fn new(settings: &Inspect, main: Method, extras: &[Method]) -> Self {
         let (first, next) = match (settings.count, extras) {
             // Left to us, the second launch is timed, so that a kernel with only two has a time too.
-            (None, []) => (DEFAULT_COUNT - 1, &[Method::EVENTS, main][..]),
+            // So is the third, which is the first to find the caches as the program leaves them.
+            (None, []) => (DEFAULT_COUNT - 1, &[Method::EVENTS, Method::EVENTS, main][..]),
             (None, _) => (DEFAULT_COUNT - 1, extras),
             (Some(count @ 2..), [_, ..]) => (count - 1, extras),
             (Some(count), _) => (count, &[][..]),
         };
-        let timed = TIMED_LAUNCHES - usize::from(next.contains(&Method::EVENTS));
+        let timed = TIMED_LAUNCHES - next.iter().filter(|&&it| it == Method::EVENTS).count();
         Self {
             skip: settings.skip,
             first,
@@ -46,12 +47,10 @@ impl Plan {
         }
     }
 
-    /// An autotuner times its trials, and plans them by the first few. Only the very first, and those
-    /// that it then makes to warm up, can be slow without changing its choice.
+    /// An autotuner does not time a trial's first launch, and the next five only tell it how often to
+    /// repeat the trial. If any other launch were slow, it could choose another configuration.
     pub(super) fn for_trials(&self) -> Self {
-        let mut rest = self.rest.clone();
-        rest.sort_by_key(|&method| method != Method::EVENTS);
-        Self { rest, ..*self }
+        Self { skip: 0, first: 1, main: self.main, rest: vec![Method::EVENTS; TIMED_LAUNCHES] }
     }
 
     fn method(&self, turn: u64) -> Option<Method> {
@@ -108,6 +107,12 @@ impl Schedule {
         plan.method(*turns - 1).or(timing)
     }
 
+    /// Has the next launch follow the first, as the program's own launches begin after an autotuner's.
+    pub(super) fn rewind(&mut self) {
+        let turns = self.sizes.iter_mut().map(|size| &mut size.turns).chain([&mut self.turns]);
+        turns.for_each(|turns| *turns = (*turns).min(1));
+    }
+
     /// The first time of a set of arguments stands. One that could not be taken is 0.
     pub(super) fn add_time(&mut self, arguments: Fingerprint, time: u64) {
         let time = *self.times.entry(arguments).or_default().get_or_insert(time);
@@ -162,7 +167,7 @@ mod tests {
         let same = |skip, count, extras| {
             run(&Inspect { skip, count, ..Inspect::default() }, extras, [1; 10].into_iter())
         };
-        assert_eq!(same(0, None, &[]), "pepeeee---");
+        assert_eq!(same(0, None, &[]), "peepeee---");
         assert_eq!(same(1, Some(3), &[]), "-pppeeeee-");
         let extras = &[Method::INSTRUCTIONS, Method::SAMPLES];
         let counts = [None, Some(3), Some(1)].map(|count| same(0, count, extras));
@@ -170,16 +175,25 @@ mod tests {
     }
 
     #[test]
-    fn an_autotuners_trials_are_timed_before_they_are_slowed_again() {
-        let plan = Plan::new(&Inspect::default(), Method::PROBES, &[]).for_trials();
-        let letters = (0..).map_while(|turn| Some(&plan.method(turn)?.name()[..1]));
-        assert_eq!(letters.collect::<String>(), "peeeeep");
+    fn a_configuration_is_sampled_only_once_the_autotuner_has_chosen_it() {
+        let extras = &[Method::INSTRUCTIONS, Method::SAMPLES];
+        let plan = Plan::new(&Inspect::default(), Method::COUNTERS, extras);
+        let mut schedule = Schedule::default();
+        let arguments = schedule.admit(Fingerprint::default());
+        schedule.add_time(arguments, 1);
+        let launch = |schedule: &mut Schedule, plan: &Plan| -> String {
+            let methods = (0..9).map(|_| schedule.next(arguments, plan));
+            methods.map(|method| method.map_or("-", |method| &method.name()[..1])).collect()
+        };
+        assert_eq!(launch(&mut schedule, &plan.for_trials()), "ceeeee---");
+        schedule.rewind();
+        assert_eq!(launch(&mut schedule, &plan), "iseeeee--");
     }
 
     #[test]
     fn each_size_on_one_grid_is_measured() {
         let sizes = [20_000, 160_000, 1_280_000].into_iter().flat_map(|time| [time; 9]);
-        assert_eq!(run(&Inspect::default(), &[], sizes), "pepeeee--epepeeee-epepeeee-");
+        assert_eq!(run(&Inspect::default(), &[], sizes), "peepeee--epeepeee-epeepeee-");
     }
 
     #[test]

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use warplight_control::Inspect;
 use warplight_cuda::cupti::callback::KernelLaunch;
 use warplight_cuda::queries::Queries;
-use warplight_format::LaunchConfig;
+use warplight_format::{LaunchConfig, Tuning};
 use warplight_names::{demangle, may_communicate};
 
 use super::arguments::Fingerprinter;
@@ -75,6 +75,11 @@ impl LaunchSelector {
             config.follow_autotuner(|| self.autotuner.launch().is_some_and(|it| it.is_chosen));
             Some(config.workload(self.fingerprinter.of(queries.arguments(launch))))
         }
+    }
+
+    /// Whether measuring this launch would add to the time that an autotuner takes for a trial.
+    pub(super) fn is_beside_trial(&mut self, workload: &Workload) -> bool {
+        workload.config.tuning() != Tuning::TRIED && self.autotuner.is_trying()
     }
 
     unsafe fn config(

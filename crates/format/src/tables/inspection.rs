@@ -122,6 +122,8 @@ open_enum! {
         OTHER_CONTEXT = 8, "other-context";
         /// Its managed memory was on the host, so it was timed with its page faults.
         PAGE_FAULTS = 9, "page-faults";
+        /// It ran while an autotuner was timing another kernel.
+        AUTOTUNING = 10, "autotuning";
     }
 }
 

@@ -70,7 +70,7 @@ fn branches_are_measured_unless_they_wait_for_each_other() {
         assert_eq!(ran, format!("{first} {second} ").repeat(4));
         kernels(&report)
     };
-    assert_eq!(graph("left", "right"), ["left 4 2 null", "right 4 2 null"]);
+    assert_eq!(graph("left", "right"), ["left 4 1 null", "right 4 1 null"]);
     assert_eq!(graph("waits", "signals"), ["signals 4 0 in-graph", "waits 4 0 in-graph"]);
 }
 
@@ -115,10 +115,11 @@ class JITFunction:
     );
     sandbox.write(
         "triton/runtime/autotuner.py",
-        "from .jit import JITFunction
+        "from .jit import JITFunction, driver
 class Autotuner:
     def _bench(self, block):
         for _ in range(9):
+            driver.standin_call(307, b'clear_cache', 1)
             JITFunction().run(grid=1, warmup=False, BLOCK=block, num_warps=4, scale=0.5)
     def run(self):
         for block in 64, 128, 256:
@@ -128,8 +129,10 @@ class Autotuner:
     sandbox.write("tune.py", "from triton.runtime.autotuner import Autotuner\nAutotuner().run()");
     let finished = sandbox.warplight("inspect --with probes -o run.warp python3 tune.py");
     finished.assert_exit(0, &["chosen BLOCK=128", "tried BLOCK=64: 1.00 ms, 9 launches"]);
+    let report = sandbox.report("");
     assert_eq!(
-        rows(&sandbox.report("")["kernels"][0], "shapes", "variant chosen calls"),
-        ["BLOCK=128 true 10", "BLOCK=256 false 9", "BLOCK=64 false 9"]
+        rows(&report["kernels"][0], "shapes", "variant chosen calls measured_calls"),
+        ["BLOCK=128 true 10 1", "BLOCK=256 false 9 1", "BLOCK=64 false 9 1"]
     );
+    assert_eq!(report["kernels"][1]["skipped"], "autotuning");
 }
