@@ -402,5 +402,7 @@ fn add_sites(measured: &mut LaunchResult, offset: Option<u32>, counts: &Instruct
         line: line.cloned().unwrap_or_default(),
         traffic,
     };
-    measured.sites.extend(counts.accesses().map(site));
+    let exchange = offset.and_then(|offset| measured.code.as_ref()?.exchange_at(offset));
+    let exchange = exchange.and_then(|access| Some((access, 0, counts.executions()?)));
+    measured.sites.extend(counts.accesses().chain(exchange).map(site));
 }

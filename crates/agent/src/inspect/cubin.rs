@@ -10,7 +10,7 @@ use std::sync::Arc;
 use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection, ObjectSymbol};
 use rustc_hash::FxHashMap;
-use warplight_format::{Code, Events, Instruction};
+use warplight_format::{Access, Code, Events, Instruction};
 use warplight_names::{is_nvidias_library, may_be_nvidias_kernel};
 
 use super::lines::{LineTable, Lines};
@@ -28,6 +28,8 @@ const CHIP_IN_SECOND_BYTE: u8 = 8;
 const OPCODE_MASK: u16 = 0x1ff;
 /// Those of the loads, stores and atomics with a generic address, and of a call to another module or through a pointer.
 const NOT_PLAIN: [u16; 6] = [0x180, 0x185, 0x18a, 0x18b, 0x1a2, 0x143];
+const BAR: u16 = 0x11d;
+const SHFL: u16 = 0x189;
 const MAX_KERNEL_SIZE: usize = 2 << 20;
 
 /// One kernel's instructions, without its constants or anything else of its module.
@@ -37,7 +39,20 @@ pub(super) struct KernelCode {
     pub(super) lines: Lines,
 }
 
+fn opcode(instruction: &[u8]) -> Option<u16> {
+    Some(u16::from_le_bytes(*instruction.first_chunk()?) & OPCODE_MASK)
+}
+
 impl KernelCode {
+    /// Which of a barrier and a shuffle the instruction at an offset is, if either.
+    pub(super) fn exchange_at(&self, offset: u32) -> Option<Access> {
+        match opcode(self.bytes.get(offset as usize..)?)? {
+            BAR => Some(Access::BARRIER),
+            SHFL => Some(Access::SHUFFLE),
+            _ => None,
+        }
+    }
+
     pub(super) fn add_to(&self, events: &mut Events) {
         let code = events.codes.len() as u32;
         events.codes.push(self.row);
@@ -101,9 +116,8 @@ impl Cubin {
 
     /// Whether a kernel's code is known, names the space of each access, and calls none but the compiler's own functions.
     pub(super) fn is_plain(&mut self, kernel: &str) -> bool {
-        let is_plain = |bytes: &[u8]| {
-            !NOT_PLAIN.contains(&(u16::from_le_bytes([bytes[0], bytes[1]]) & OPCODE_MASK))
-        };
+        let is_plain =
+            |bytes: &[u8]| opcode(bytes).is_some_and(|opcode| !NOT_PLAIN.contains(&opcode));
         !self.with_functions.iter().any(|name| name == kernel)
             && self.code(kernel).is_some_and(|code| {
                 code.bytes.chunks_exact(Instruction::BYTES as usize).all(is_plain)
@@ -211,6 +225,17 @@ mod tests {
         for kernel in ["generic", "calls", "prints", "asserts", "absent"] {
             assert!(!cubin.is_plain(kernel), "{kernel}");
         }
+    }
+
+    #[test]
+    fn a_barrier_is_known_by_its_opcode() {
+        let mut cubin = Cubin::read(CUBIN).unwrap();
+        let exchanges = ["adds", "tiles"].map(|kernel| {
+            let code = cubin.code(kernel).unwrap();
+            let offsets = (0..=code.bytes.len() as u32).step_by(Instruction::BYTES as usize);
+            offsets.filter_map(|offset| code.exchange_at(offset)).collect::<Vec<_>>()
+        });
+        assert_eq!(exchanges, [vec![], vec![Access::BARRIER; 2]]);
     }
 
     #[test]

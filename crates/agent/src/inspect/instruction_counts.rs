@@ -69,12 +69,20 @@ impl InstructionCounts {
         self.nonzero().find_map(|(meaning, count)| (meaning == wanted).then_some(count))
     }
 
+    /// The traffic of an instruction that touches no memory, such as a barrier.
+    pub(super) fn executions(&self) -> Option<Traffic> {
+        let (requests, lanes) = (self.get(Executions)?, self.get(Lanes)?);
+        Some(Traffic { requests, lanes, ..Traffic::default() })
+    }
+
     /// Each access with its width. A generic instruction can reach several kinds of memory.
     pub(super) fn accesses(&self) -> impl Iterator<Item = (Access, u32, Traffic)> {
         let width = self.nonzero().find_map(|(meaning, _)| match meaning {
             Width(bytes) => Some(bytes),
             _ => None,
         });
+        let all_requests: u64 =
+            self.nonzero().filter(|count| matches!(count.0, Requests(_))).map(|it| it.1).sum();
         self.nonzero().filter_map(move |(meaning, requests)| {
             let Requests(access) = meaning else { return None };
             let [units, ideal] = match access.name().split('_').next() {
@@ -83,8 +91,8 @@ impl InstructionCounts {
                 _ => [LocalSectors; 2],
             };
             let (units, ideal) = (self.get(units)?, self.get(ideal)?);
-            let share = requests as f64 / self.get(Executions)? as f64;
-            let lanes = (self.get(Lanes)? as f64 * share.min(1.0)).ceil() as u64;
+            let share = requests as f64 / all_requests as f64;
+            let lanes = (self.get(Lanes)? as f64 * share).ceil() as u64;
             // A warp with no lane makes no request, and any other takes at least one unit.
             let requests = requests.min(lanes).min(ideal);
             let traffic =
@@ -115,6 +123,13 @@ mod tests {
         let copy = [(load, 10), (Executions, 10), (Lanes, 320), (Width(16), 10), (Wavefronts, 40)];
         let counts = [&copy[..], &[(Sectors, 320), (IdealSectors, 160)]].concat();
         assert_eq!(accesses(&counts), [(Access::GLOBAL_LOAD, 16, [10, 320, 320, 160])]);
+    }
+
+    #[test]
+    fn the_lanes_of_a_predicated_load_are_those_of_the_warps_that_made_it() {
+        let load = [(Requests(Access::SHARED_LOAD), 12), (Executions, 64), (Lanes, 255)];
+        let counts = [&load[..], &[(Wavefronts, 12), (IdealWavefronts, 12)]].concat();
+        assert_eq!(accesses(&counts), [(Access::SHARED_LOAD, 4, [12, 255, 12, 12])]);
     }
 
     #[test]
