@@ -46,6 +46,16 @@ def test_savings_are_near_what_the_repairs_gain(bench):
 
 
 @pytest.mark.alone
+def test_one_run_with_counters_finds_the_faults_that_need_addresses_or_code(bench):
+    program = bench.build("limits.cu", "-arch=native", "-lineinfo", "-std=c++17")
+    faults = ["data_read_again", "little_work", "barriers", "divergence"]
+    kernels = by_name(inspect(bench, "counters", "--kernel", "|".join(faults), program)[0])
+    found = {fault: findings(kernels[f"void {fault}<false>"])[:1] for fault in faults}
+    assert found == {fault: [fault.replace("_", "-")] for fault in faults}
+    assert findings(kernels["void data_read_again<true>"]) == []
+
+
+@pytest.mark.alone
 def test_the_instructions_are_ncus(bench):
     program, kernels = limits(bench)
     counter = "smsp__inst_executed.sum"

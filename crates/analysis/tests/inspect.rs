@@ -74,6 +74,16 @@ impl Kernel {
         self
     }
 
+    /// Launches after the measured one, timed between held events, which add 2.2 µs.
+    fn timed(mut self, times: &[u64]) -> Self {
+        let rows = &mut self.program.events.inspections;
+        for time in times {
+            let (method, duration) = (Method::EVENTS, time + 2200);
+            rows.push(Inspection { method, duration, is_held: true, ..rows[0] });
+        }
+        self
+    }
+
     fn summary(&self) -> Summary {
         let input = Input { name: String::new(), recording: self.program.recording() };
         Trace::new(vec![input]).summarise(&Filter::default())
@@ -182,6 +192,55 @@ fn spills_that_probes_cannot_see_are_no_exact_zero() {
     assert!(with_frame(160).inspected().metrics.get("local_load_requests").unwrap().is_partial);
     assert_eq!(with_frame(160).findings(), ["register-spills"]);
     assert!(with_frame(32).findings().is_empty());
+}
+
+#[test]
+fn a_librarys_caller_is_spared_a_suspicion_of_spills() {
+    let mut kernel = Kernel::new("sm80_xmma_gemm_f32f32", 512, 256, &[2700 * US]).access(
+        Access::GLOBAL_LOAD,
+        4,
+        32,
+        [4, 4],
+    );
+    kernel.program.events.launch_configs.iter_mut().for_each(|config| config.local = 120);
+    assert!(kernel.findings().is_empty());
+}
+
+fn strided(times: &[u64]) -> InspectedConfig {
+    let kernel = Kernel::new("strided", 8192, 256, &[]).access(Access::GLOBAL_LOAD, 4, 1, [32, 4]);
+    kernel.timed(times).inspected()
+}
+
+#[test]
+fn the_launch_after_a_probed_one_gives_the_time_only_if_no_other_does() {
+    let [alone, followed] = [&[24 * US][..], &[24 * US, 15 * US]].map(strided);
+    assert_eq!([alone.duration(), followed.duration()], [Some(24 * US), Some(15 * US)]);
+    assert_eq!(
+        [alone, followed].map(|it| it.metrics.get("l1_throughput").is_some()),
+        [false, true]
+    );
+}
+
+#[test]
+fn times_from_a_shared_gpu_give_no_limit_and_hide_no_finding() {
+    let kernel = strided(&[365, 55, 338, 352, 197].map(|time| time * US));
+    assert_eq!((kernel.limit, kernel.findings.len()), (None, 1));
+}
+
+#[test]
+fn a_wait_at_a_barrier_for_the_other_warps_loads_is_no_fault() {
+    let findings = |stall_global_memory| {
+        let stalls = [("stall_barrier", 35.0), ("stall_global_memory", stall_global_memory)];
+        Kernel::new("tiles", 4224, 256, &[45 * US]).counters(&stalls).findings()
+    };
+    assert_eq!([findings(48.0), findings(10.0)], [&[][..], &["barriers"]]);
+}
+
+#[test]
+fn what_a_replay_has_restored_is_not_written_by_the_kernel() {
+    let counters = [("dram__bytes_write.sum", 22e6), ("l2_write_sectors", 64.0)];
+    let metrics = Kernel::new("sum", 4224, 256, &[45 * US]).counters(&counters).inspected().metrics;
+    assert_eq!(metrics.get("dram_write_bytes").unwrap().value, 2048.0);
 }
 
 #[test]

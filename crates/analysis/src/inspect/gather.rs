@@ -14,7 +14,9 @@ use super::occupancy::occupancy;
 use super::stalls::Samples;
 use super::times::Times;
 use super::verdict::verdict;
-use super::{Inspected, InspectedConfig, InspectedKernel, Metrics, Source, SourceLine, findings};
+use super::{
+    Inspected, InspectedConfig, InspectedKernel, Metrics, Source, SourceLine, findings, sass,
+};
 use crate::stats::{Durations, Timing};
 
 use warplight_trace::{
@@ -39,6 +41,8 @@ pub(super) struct Gathered {
     has_unseen: bool,
     /// The id of the kernel's code, or 0.
     code: u64,
+    /// The most bytes that the allocations in a launch's arguments have had.
+    reachable: u64,
     /// By file and line, with the line's text.
     lines: BTreeMap<(String, u32), (String, Accesses)>,
     /// The same of the instructions that are wasteful, with no text.
@@ -236,6 +240,7 @@ impl Gathered {
         self.skip = self.skip.max(row.skip);
         self.has_unseen |= row.has_unseen;
         self.code = self.code.max(row.code);
+        self.reachable = self.reachable.max(row.reachable);
         self.probed += u64::from(row.method == Method::PROBES);
         self.counted += u64::from(row.method == Method::COUNTERS);
         self.tuning = self.tuning.max(row.tuning);
@@ -310,6 +315,9 @@ impl Gathered {
             lines.extend((line > 0).then_some(source));
         }
         let code = catalog.code(self.code);
+        if self.reachable > 0 && code.is_some_and(sass::stays_within_arguments) {
+            metrics.add("reachable_bytes", self.reachable as f64, Source::Launch);
+        }
         self.samples.keep_if_enough();
         self.samples.describe(code, &mut metrics, &mut lines);
         add_sites(&mut metrics, &whole);

@@ -106,6 +106,8 @@ impl Metrics {
     pub(super) fn busiest(&self) -> Option<Limit> {
         let busiest = self.own_loads().max_by(|a, b| a.percent.total_cmp(&b.percent))?;
         let wins_a_tie = |load: &Limit| match load.unit {
+            // All of its traffic passes through L2.
+            Unit::Dram => busiest.unit == Unit::L2,
             // Each of its instructions is issued too, so it is never the busier of the two.
             Unit::Fp32 => busiest.unit == Unit::Issue,
             // A chip slows its clock for them, so they are busier than their rated peak makes them seem.

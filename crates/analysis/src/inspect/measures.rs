@@ -136,6 +136,11 @@ impl Metrics {
         for name in ["l1_hit_rate", "l2_hit_rate"] {
             self.0.entry(name.to_owned()).and_modify(|rate| rate.value = rate.value.min(100.0));
         }
+        // What a replay has restored is still leaving L2 while the kernel runs.
+        if let Some(sectors) = self.value("l2_write_sectors") {
+            let bytes = self.0.entry("dram_write_bytes".to_owned());
+            bytes.and_modify(|bytes| bytes.value = bytes.value.min(SECTOR * sectors));
+        }
         // NVIDIA's own figure leaves `cp.async` out.
         if let Some((bytes, sectors)) =
             self.value("global_load_distinct_bytes").zip(self.value("global_load_sectors"))

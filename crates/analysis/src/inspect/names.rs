@@ -20,6 +20,7 @@ pub const OURS: &[(&str, &str)] = &[
     ("dram_read_bytes", "dram__bytes_op_read.sum"),
     ("dram_write_bytes", "dram__bytes_write.sum"),
     ("dram_write_bytes", "dram__bytes_op_write.sum"),
+    ("l2_write_sectors", L2_WRITES),
     ("l1_hit_rate", "l1tex__t_sector_hit_rate.pct"),
     ("l2_hit_rate", "lts__t_sector_hit_rate.pct"),
     ("achieved_occupancy", "sm__warps_active.avg.pct_of_peak_sustained_active"),
@@ -55,9 +56,12 @@ pub const OURS: &[(&str, &str)] = &[
     ("flops_tensor", "sm__ops_path_tensor_src_fp16_dst_fp16.sum+sm__ops_path_tensor_src_fp16_bf16_tf32_dst_fp32.sum"),
     ("peak_fp64_flops_per_cycle", "2*sm__sass_thread_inst_executed_op_dfma_pred_on.sum.peak_sustained"),
     ("peak_fp32_flops_per_cycle", "2*sm__sass_thread_inst_executed_op_ffma_pred_on.sum.peak_sustained"),
+    ("instructions", "smsp__inst_executed.sum"),
     ("cycles", "sm__cycles_elapsed.avg"),
 ];
 
+const L2_WRITES: &str =
+    "lts__t_sectors_op_write.sum+lts__t_sectors_op_atom.sum+lts__t_sectors_op_red.sum";
 const FLOPS_FP32: &str = "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum+smsp__sass_thread_inst_executed_op_fmul_pred_on.sum+2*smsp__sass_thread_inst_executed_op_ffma_pred_on.sum";
 const FLOPS_FP64: &str = "smsp__sass_thread_inst_executed_op_dadd_pred_on.sum+smsp__sass_thread_inst_executed_op_dmul_pred_on.sum+2*smsp__sass_thread_inst_executed_op_dfma_pred_on.sum";
 
@@ -88,7 +92,7 @@ pub const NVPROFS: &[(&str, &str)] = &[
     ("dram_write_transactions", "dram__sectors_write.sum"),
     ("dram_utilization", "dram__throughput.avg.pct_of_peak_sustained_elapsed"),
     ("l2_read_transactions", "lts__t_sectors_op_read.sum+lts__t_sectors_op_atom.sum+lts__t_sectors_op_red.sum"),
-    ("l2_write_transactions", "lts__t_sectors_op_write.sum+lts__t_sectors_op_atom.sum+lts__t_sectors_op_red.sum"),
+    ("l2_write_transactions", L2_WRITES),
     ("l2_read_throughput", "32*lts__t_sectors_op_read.sum.per_second+32*lts__t_sectors_op_atom.sum.per_second+32*lts__t_sectors_op_red.sum.per_second"),
     ("l2_write_throughput", "32*lts__t_sectors_op_write.sum.per_second+32*lts__t_sectors_op_atom.sum.per_second+32*lts__t_sectors_op_red.sum.per_second"),
     ("l2_tex_hit_rate", "lts__t_sector_hit_rate.pct"),

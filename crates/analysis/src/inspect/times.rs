@@ -1,5 +1,7 @@
 //! What is known of the time of a kernel's launches in one shape.
 
+use std::cmp::Ordering;
+
 use warplight_format::{Inspection, Method, are_alike};
 
 use super::{Metrics, Source};
@@ -8,6 +10,8 @@ use crate::stats::{Durations, Timing};
 /// How far off a time between CUDA events is, if the stream was held until both were in it, and if not.
 const HELD_ERROR_NS: f64 = 400.0;
 const UNHELD_ERROR_NS: f64 = 10_000.0;
+/// About how much longer a kernel takes in the cold caches that a probed launch leaves.
+const AFTER_PROBES_ERROR_NS: f64 = 5_000.0;
 /// What held events have between them beside the kernel, on an H200.
 const HELD_OVERHEAD_NS: u64 = 2_200;
 /// What the counters' time has beside the kernel.
@@ -23,11 +27,26 @@ pub(super) struct Times {
     pub(super) traced: Durations,
     /// Between CUDA events.
     timed: Vec<u64>,
-    is_held: bool,
+    /// That of `timed`.
+    quality: Quality,
+    /// How the last launch was measured.
+    last_method: Method,
     /// By the counters. What a replay restores displaces the kernel's own data from the caches.
     replayed: Vec<u64>,
     /// Of timed launches that moved managed memory, with its bytes.
     faulting: Vec<(u64, u64)>,
+}
+
+/// How good a time between events is. One of a better kind says more than any number of a worse.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Quality {
+    /// The stream was not held until both events were in it.
+    #[default]
+    Unheld,
+    AfterProbes,
+    /// The launch before it was replayed or sampled, which disturbs the caches less.
+    AfterCounters,
+    Undisturbed,
 }
 
 fn median(times: &[u64]) -> Option<u64> {
@@ -43,26 +62,47 @@ fn mean(values: impl ExactSizeIterator<Item = u64>) -> f64 {
 
 impl Times {
     pub(super) fn add(&mut self, row: &Inspection) {
+        if row.method == Method::default() {
+            return;
+        }
+        let quality = match std::mem::replace(&mut self.last_method, row.method) {
+            _ if !row.is_held => Quality::Unheld,
+            Method::PROBES => Quality::AfterProbes,
+            Method::COUNTERS | Method::INSTRUCTIONS | Method::SAMPLES => Quality::AfterCounters,
+            _ => Quality::Undisturbed,
+        };
         let time = match row.duration {
             0 => return,
             time if row.is_held => time.saturating_sub(HELD_OVERHEAD_NS).max(SHORTEST_NS),
             time => time,
         };
-        // Events that were held say more than any number that were not.
-        if row.is_held && !std::mem::replace(&mut self.is_held, true) {
-            self.timed.clear();
-        }
         match (row.method, row.migrated) {
             (Method::COUNTERS, _) => self.replayed.push(time),
-            (_, 0) if self.is_held && !row.is_held => {}
-            (_, 0) => self.timed.push(time),
+            (_, 0) => match quality.cmp(&self.quality) {
+                Ordering::Less => {}
+                Ordering::Equal => self.timed.push(time),
+                Ordering::Greater => (self.timed, self.quality) = (vec![time], quality),
+            },
             (_, bytes) => self.faulting.push((time, bytes)),
         }
     }
 
     /// Events that were not held add more than a replay does.
     fn is_timed_best(&self) -> bool {
-        !self.timed.is_empty() && (self.is_held || self.replayed.is_empty())
+        !self.timed.is_empty() && (self.quality > Quality::Unheld || self.replayed.is_empty())
+    }
+
+    /// About how far off `typical` is. Launches that disagree have sizes that only memory holds, or
+    /// have waited while another process had the GPU.
+    fn error(&self, typical: f64) -> f64 {
+        let least = match self.quality {
+            _ if self.timed.is_empty() => HELD_ERROR_NS,
+            Quality::Unheld => UNHELD_ERROR_NS,
+            Quality::AfterProbes => AFTER_PROBES_ERROR_NS,
+            Quality::AfterCounters | Quality::Undisturbed => HELD_ERROR_NS,
+        };
+        let shortest = self.timed.iter().min().filter(|&&time| !are_alike(time, typical as u64));
+        shortest.map_or(least, |&time| typical - time as f64)
     }
 
     /// The inspection's best times of launches with no page faults.
@@ -88,9 +128,8 @@ impl Times {
             Some(times) => metrics.add("duration_ns", times.median as f64, Source::Launch),
             None if is_replayed => metrics.add("duration_ns", own, Source::Counter),
             None if own.is_finite() => {
-                let error = if self.is_held { HELD_ERROR_NS } else { UNHELD_ERROR_NS };
                 metrics.add("duration_ns", own, Source::Estimate);
-                metrics.add("duration_error_ns", error, Source::Estimate);
+                metrics.add("duration_error_ns", self.error(own), Source::Estimate);
             }
             None => {}
         }

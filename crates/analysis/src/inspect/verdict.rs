@@ -8,7 +8,7 @@ use super::{InspectedConfig, Metrics, Source};
 /// Of the lesser stalls, only the longest is named.
 const MIN_STALL_PERCENT: f64 = 10.0;
 const MAX_STALLS: usize = 2;
-const BRIEF: &str = "It is so brief that launching it is most of its cost.";
+const BRIEF: &str = "It is so short that launch overhead is most of its cost.";
 
 pub(super) fn verdict(kernel: &InspectedConfig, author: Author) -> Option<String> {
     let Some(limit) = kernel.limit else {
@@ -65,7 +65,7 @@ fn doubt(kernel: &InspectedConfig, unit: Unit) -> Option<String> {
     if let Some(line) = kernel.model.open_loop {
         let place = if line > 0 { format!(" on line {line}") } else { String::new() };
         Some(format!(
-            "That assumes that most of its time is in a loop{place}, which touches no memory, so that probes cannot count its rounds."
+            "That assumes that most of its time is in a loop{place}, which touches no memory, so probes cannot count its iterations."
         ))
     } else if let Some(percent) = cold.filter(|_| metrics.load(Unit::Dram).is_none()) {
         Some(format!(
@@ -75,23 +75,24 @@ fn doubt(kernel: &InspectedConfig, unit: Unit) -> Option<String> {
         let is_open = kernel.findings.is_empty()
             && !metrics.knows_arithmetic()
             && matches!(unit, Unit::L1 | Unit::L2);
-        is_open.then(|| "Its arithmetic is not known, and may be busier.".to_owned())
+        is_open
+            .then(|| "The load on its arithmetic units is not known, and may be higher.".to_owned())
     }
 }
 
 fn pipe_words(pipe: Pipe) -> Option<(&'static str, &'static str)> {
     match pipe {
         Pipe::Logic | Pipe::IntegerProduct => Some((
-            "the issue of integer and logical instructions",
-            "Wider accesses, 32-bit indices and sizes that are known as it is compiled would take fewer.",
+            "integer and logical instructions",
+            "Wider accesses, 32-bit indices and compile-time sizes would need fewer instructions.",
         )),
         Pipe::Special => Some((
-            "the issue of special functions and conversions",
+            "special functions and conversions",
             "Take exponentials, roots, divisions and conversions out of its loops, or reuse their results.",
         )),
         Pipe::Address => Some((
-            "the issue of barriers and loads of constants",
-            "More work in each thread, and between its barriers, would take fewer.",
+            "barriers and constant loads",
+            "It would need fewer with more work in each thread, and between its barriers.",
         )),
         _ => None,
     }
@@ -121,8 +122,8 @@ fn words(unit: Unit) -> (&'static str, &'static str) {
             "Only fewer operations or a smaller type will make it much faster.",
         ),
         Unit::Issue => (
-            "the issue of instructions",
-            "Unrolled loops, wider accesses and less index arithmetic would take fewer.",
+            "instruction issue",
+            "Unrolled loops, wider accesses and less index arithmetic would need fewer instructions.",
         ),
         Unit::Latency => ("latency", "More independent work in each thread would hide that."),
     }
@@ -133,12 +134,12 @@ fn without_limit(kernel: &InspectedConfig) -> String {
     let rest = match asked.map(|share| share.value) {
         _ if kernel.is_brief() => BRIEF,
         _ if kernel.metrics.knows_caches() && !kernel.metrics.knows_arithmetic() => {
-            "No level of memory is near its peak. Without its code, the load of its instructions is not known."
+            "No level of memory is near its peak. Without its code, the load on the other units is not known."
         }
         _ if kernel.metrics.load(Unit::L1).is_some()
             && kernel.metrics.get("global_load_requests").is_some_and(|loads| loads.is_partial) =>
         {
-            "What it moves by tensor copies or textures, only counters can measure."
+            "Only counters can measure what it moves with tensor copies (TMA) or textures."
         }
         _ if kernel.metrics.uses_tensor_cores() => {
             "It runs on the tensor cores, whose load is not known."
@@ -162,7 +163,7 @@ fn stalls(metrics: &Metrics) -> Option<String> {
         .take(MAX_STALLS)
         .enumerate()
         .filter(|&(rank, &(_, percent))| rank == 0 || percent >= MIN_STALL_PERCENT)
-        .map(|(_, (reason, percent))| format!("{percent:.0}% for {reason}"))
+        .map(|(_, (reason, percent))| format!("{reason} {percent:.0}% of the time"))
         .collect();
-    (!parts.is_empty()).then(|| format!("Of their time, its warps wait {}.", parts.join(" and ")))
+    (!parts.is_empty()).then(|| format!("Its warps wait for {}.", parts.join(", and for ")))
 }

@@ -36,7 +36,7 @@ const SKIPS: [(Skip, &str, &str, &str); 7] = [
         Skip::PAGE_FAULTS,
         "page-faults-timed",
         "ran once, on managed memory that was on the host, so only the time was taken",
-        "Prefetch the memory, or have the first launch measured all the same with `--count 1`.",
+        "Prefetch the memory, or give `--count 1` to measure the first launch anyway.",
     ),
     (
         Skip::PRINTS,

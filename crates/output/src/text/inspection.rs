@@ -18,6 +18,8 @@ use crate::units::{bytes, count, counted, duration, percent, throughput};
 const DEFAULT_KERNELS: usize = 10;
 /// Of a kernel that shows only its first shape, so many others of the same kind get a line each.
 const MAX_SIBLINGS: usize = 4;
+/// A lower rate would be shown as 0.00 TFLOP/s.
+const LEAST_FLOPS: f64 = 5e9;
 
 pub(super) fn write(out: &mut impl Write, inspected: &Inspected, layout: Layout) -> io::Result<()> {
     let Layout { width, rows, full_names, .. } = layout;
@@ -28,7 +30,7 @@ pub(super) fn write(out: &mut impl Write, inspected: &Inspected, layout: Layout)
     };
     let kernels = counted(inspected.kernels.len() as u64, "kernel", "kernels");
     let lead = format!(
-        "{kernels} on {}, inspected {how}. Figures are for one launch.",
+        "{kernels} on {}, inspected {how}. Below each name, the figures are for one launch.",
         inspected.gpus.join(" and ")
     );
     wrap(&escape_control(&lead), width).iter().try_for_each(|line| writeln!(out, "{line}"))?;
@@ -240,8 +242,8 @@ fn accesses(metrics: &Metrics) -> Vec<Figure> {
         ("tensor_load_requests", "tensor loads"),
         ("tensor_store_requests", "tensor stores"),
         ("tensor_core_requests", "tensor core instructions"),
-        ("spill_load_requests", "loads of spills"),
-        ("spill_store_requests", "stores of spills"),
+        ("spill_load_requests", "spill loads"),
+        ("spill_store_requests", "spill stores"),
         ("barrier_requests", "barriers"),
         ("shuffle_requests", "shuffles"),
     ];
@@ -285,13 +287,14 @@ fn rates(metrics: &Metrics) -> Vec<Figure> {
     let place = if pipe == Unit::Tensor { "the tensor cores" } else { pipe.label() };
     let others = [
         figure(metrics, "cold_duration_ns", |time| {
-            format!("runs from L2, and takes {} from DRAM", duration(time as u64))
+            format!("runs from L2, and would take {} from DRAM", duration(time as u64))
         }),
         figure(metrics, "dram_read_bytes", |size| format!("{} read from DRAM", bytes(size as u64))),
         figure(metrics, "dram_write_bytes", |size| format!("{} written", bytes(size as u64))),
-        figure(metrics, rate, |rate| format!("{:.2} TFLOP/s in {place}", rate / 1e12)),
+        figure(metrics, rate, |rate| format!("{:.2} TFLOP/s in {place}", rate / 1e12))
+            .filter(|_| metrics.get(rate).is_some_and(|rate| rate.value >= LEAST_FLOPS)),
         figure(metrics, "requested_bandwidth", |rate| {
-            format!("asks for {}{}", throughput(rate), of_peak.unwrap_or_default())
+            format!("requests {}{}", throughput(rate), of_peak.unwrap_or_default())
         })
         .filter(|_| metrics.get("requested_bandwidth").is_some_and(|rate| !rate.is_partial)),
         figure(metrics, "of_roofline", |percent| {
@@ -341,7 +344,7 @@ fn footnotes(out: &mut impl Write, inspected: &Inspected, layout: Layout) -> io:
     let notes = [
         (
             inspected.method.name() == "probes" && !main().all(is_timed),
-            "A probed launch has no time, and ~ marks one between CUDA events, which is less exact. \
+            "A time marked ~ was taken with CUDA events, and a kernel that ran only once has none. \
              `--rerun` gives exact times.",
         ),
         (lacks_line && !has_few_launches, "For source lines, build with `nvcc -lineinfo`."),
@@ -352,12 +355,12 @@ fn footnotes(out: &mut impl Write, inspected: &Inspected, layout: Layout) -> io:
         (
             inspected.method.name() == "counters" && main().any(lacks_samples),
             "Samples need three launches of a kernel, and a module with no `__device__` or \
-             `__constant__` variables. `warplight inspect --rerun --sass` takes them of any kernel.",
+             `__constant__` variables. `warplight inspect --rerun --sass` samples any kernel.",
         ),
         (
             main().flat_map(|config| &config.metrics.0).any(is_shown_partial),
-            "partial: the kernel may also reach memory by tensor copies, tensor cores, \
-             textures or spills, or miss L1, in ways that probes cannot count.",
+            "A partial figure is a lower bound. Probes cannot count all that tensor copies, \
+             tensor cores, textures, spills and misses in L1 add to it.",
         ),
     ];
     let lines: Vec<_> = notes

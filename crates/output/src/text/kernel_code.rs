@@ -23,7 +23,11 @@ fn share(metrics: &Metrics) -> Option<f64> {
 /// A line's share of the samples, and its main stall.
 pub(super) fn samples(metrics: &Metrics) -> Option<String> {
     let share = share(metrics)?;
-    let stall = metrics.stalls().into_iter().next().map(|(words, _)| format!(", most for {words}"));
+    let stall = metrics
+        .stalls()
+        .into_iter()
+        .next()
+        .map(|(words, _)| format!(", mostly waiting for {words}"));
     Some(format!("{share:.0}% of the warps' time{}", stall.unwrap_or_default()))
 }
 
@@ -57,7 +61,7 @@ pub(super) fn write_listing(
     if config.instructions.iter().all(|instruction| instruction.sass.is_none()) {
         let why = match (config.measured, config.instructions.len()) {
             (0, _) => "None of its launches was measured, so its code was not kept.",
-            (_, 0) => "Its code was not kept. That of NVIDIA's libraries never is.",
+            (_, 0) => "Its code was not kept. The code of NVIDIA's libraries never is.",
             _ => "Its code has not been disassembled.",
         };
         return paragraph(out, Style::new(), " ", why, width);

@@ -91,17 +91,20 @@ fn waste(kernel: &InspectedConfig, space: &str, faulty_from: f64) -> Option<Wast
     (units >= MATTERS * all).then_some(Waste { worst, line, units, share: units / all })
 }
 
-/// The load on the busiest level of memory, as a fraction.
+/// The load that global and local memory put on their busiest level, as a fraction.
 fn memory_load(metrics: &Metrics) -> Option<f64> {
     let asked = metrics.value("sector_bandwidth_of_peak").filter(|_| !metrics.knows_caches());
     let asked = asked.map(|percent| (percent / 100.0).min(1.0));
     // In a small grid, the multiprocessors that have a block are busier than the mean.
-    let in_use = metrics
-        .value("blocks")
-        .zip(metrics.value("multiprocessors"))
-        .map(|(blocks, all)| blocks / all);
-    let own_l1 = metrics.load(Unit::L1).zip(in_use).map(|(load, in_use)| (load / in_use).min(1.0));
-    MEMORY.iter().filter_map(|&unit| metrics.load(unit)).chain(asked).chain(own_l1).reduce(f64::max)
+    let in_use = metrics.value("blocks").zip(metrics.value("multiprocessors"));
+    let in_use = in_use.map_or(1.0, |(blocks, all)| (blocks / all).min(1.0));
+    let wavefronts: f64 = costs(metrics, "shared").iter().map(|cost| cost.taken).sum();
+    let shared = metrics.l1_cycles().map_or(0.0, |cycles| wavefronts / cycles.max(1.0));
+    let l1 = metrics.load(Unit::L1).map(|load| (load / in_use).min(1.0) * (1.0 - shared));
+    [metrics.load(Unit::Dram), metrics.load(Unit::L2), asked, l1]
+        .into_iter()
+        .flatten()
+        .reduce(f64::max)
 }
 
 fn uncoalesced_access(kernel: &InspectedConfig) -> Option<Candidate> {
@@ -111,8 +114,8 @@ fn uncoalesced_access(kernel: &InspectedConfig) -> Option<Candidate> {
     (ideal / requests < 16.0).then(|| Candidate {
         id: "uncoalesced-access",
         message: format!(
-            "{verb} take {:.1} sectors of global memory a request, where {:.1} would \
-             do. {:.0}% of the kernel's sectors are wasted.",
+            "{verb} in global memory touch {:.1} sectors per request, but need only {:.1}. \
+             {:.0}% of the kernel's sectors are wasted.",
             (taken / requests).min(32.0),
             (ideal / requests).max(1.0),
             100.0 * share
@@ -136,8 +139,8 @@ fn bank_conflicts(kernel: &InspectedConfig) -> Option<Candidate> {
     let is_wide = width >= 16.0;
     let cuda = match verb {
         "Atomics" => {
-            "Spread the atomics over more copies of the array, down to one for each few lanes, \
-             and add the copies up at the end."
+            "Spread the atomics over more copies of the array, so that only a few threads share \
+             each, and add up the copies at the end."
         }
         _ if is_wide => {
             "Pad each row of the array by 16 bytes, or swizzle its index in units of that size."
@@ -153,7 +156,7 @@ fn bank_conflicts(kernel: &InspectedConfig) -> Option<Candidate> {
         id: "bank-conflicts",
         message: format!(
             "{verb} in shared memory have {:.0}-way bank conflicts. {:.0}% of \
-             the kernel's wavefronts are repeats.",
+             the kernel's wavefronts are replays.",
             (taken / ideal).clamp(2.0, 32.0),
             100.0 * share
         ),
@@ -176,7 +179,8 @@ fn requests(metrics: &Metrics, space: &str) -> f64 {
         .sum()
 }
 
-const FEWER_LIVE_VALUES: &str = "Registers are spilling: use smaller blocks, or raise num_warps.";
+const FEWER_LIVE_VALUES: &str =
+    "Use smaller blocks or raise num_warps, so that the values fit in registers.";
 
 fn local_memory(kernel: &InspectedConfig) -> Option<Candidate> {
     let [local, global, shared] =
@@ -201,7 +205,9 @@ fn local_memory(kernel: &InspectedConfig) -> Option<Candidate> {
             ..Advice::default()
         },
         line: kernel.line_with_most(weight),
-        gain: memory_load(&kernel.metrics).map(|load| share * load),
+        // Tensor copies make no requests, and may be most of the load.
+        gain: memory_load(&kernel.metrics)
+            .map(|load| kernel.model.local_share.unwrap_or(1.0).min(share * load)),
         relieves: MEMORY,
     })
 }
@@ -218,7 +224,7 @@ fn register_spills(kernel: &InspectedConfig) -> Option<Candidate> {
         let all: f64 =
             ["local", "global", "shared"].map(|space| requests(metrics, space)).iter().sum();
         (spills >= MATTERS * all && spills > 0.0).then(|| format!(
-            "Its {registers} registers spill: each warp loads or stores one {:.0} times, which is {:.0}% of its memory requests.",
+            "It needs more than its {registers} registers. Each warp makes {:.0} spill loads and stores, which are {:.0}% of its memory requests.",
             spills / kernel.warps().unwrap_or(1.0),
             100.0 * (spills / all).min(1.0)
         ))
@@ -272,8 +278,8 @@ fn atomic_contention(kernel: &InspectedConfig) -> Option<Candidate> {
             metrics.value("global_atomic_bytes").zip(metrics.value("global_atomic_ideal_sectors"));
         sizes.is_some_and(|(bytes, sectors)| bytes / 32.0 / sectors >= 3.0)
     };
-    let message = "The lanes of a warp make their atomics on the same few addresses, which \
-        take them one at a time.";
+    let message = "The threads of a warp make their atomics on the same few addresses, so the \
+        atomics are serialised.";
     let advice = "Reduce within the warp or the block first, and have one thread make the atomic.";
     let found =
         contention(kernel, message.to_owned(), advice).filter(|_| is_crowded(&kernel.metrics))?;
@@ -289,10 +295,11 @@ fn frequent_atomics(kernel: &InspectedConfig) -> Option<Candidate> {
         metrics.value("global_atomic_active_lanes").is_some_and(|lanes| lanes < 1.5)
     };
     let message = format!(
-        "Single lanes make {:.0} atomics a block. Those on one address are taken one at a time.",
+        "Each block makes {:.0} atomics from single threads. Atomics on the same address are serialised.",
         kernel.metrics.value("global_atomic_requests")? / kernel.metrics.value("blocks")?
     );
-    let advice = "Add up more in each thread and then in the block, and make one atomic a block.";
+    let advice =
+        "Accumulate in each thread, reduce within the block, and make one atomic per block.";
     let is_slow =
         kernel.metrics.value("waves")? >= MANY_WAVES && kernel.utilisation()? < SATURATED / 2.0;
     let found =

@@ -97,10 +97,8 @@ impl Candidate {
             .map_or(1.0, |time| 1.0 - EMPTY_KERNEL_NS / time);
         let gain = gain.map(|gain| gain.min(kernel.metrics.headroom(relieves)).min(running));
         // The caller of a library can do nothing with a mere suspicion.
-        let is_idle_guess = author == Author::Library
-            && advice.library.is_empty()
-            && gain.is_none()
-            && kernel.limit.is_some();
+        let is_idle_guess =
+            author == Author::Library && advice.library.is_empty() && gain.is_none();
         if is_idle_guess || gain.is_some_and(|gain| gain < MIN_GAIN) {
             return None;
         }

@@ -8,6 +8,8 @@ use crate::inspect::{InspectedConfig, Metrics};
 const OVERWORKED_L1: f64 = 70.0;
 /// The bytes that a lane can load at once.
 const WIDEST: f64 = 16.0;
+/// A kernel that reads this many times the size of its allocations has read a good part of them twice.
+const SURELY_AGAIN: f64 = 1.25;
 
 fn loads(metrics: &Metrics, space: &str) -> f64 {
     metrics.value(&format!("{space}_load_requests")).unwrap_or(0.0)
@@ -15,25 +17,30 @@ fn loads(metrics: &Metrics, space: &str) -> f64 {
 
 pub(super) fn data_read_again(kernel: &InspectedConfig) -> Option<Candidate> {
     let value = |name| kernel.metrics.value(name);
-    let distinct = value("distinct_bytes")?;
-    let moved = value("dram_read_bytes")? + value("dram_write_bytes")?;
+    let read = value("dram_read_bytes")?;
+    let moved = read + value("dram_write_bytes")?;
+    let (distinct, is_by_loads, about) = match value("distinct_bytes") {
+        Some(bytes) => (bytes, value("dram_reread_bytes")? >= (moved - bytes) / 2.0, ""),
+        // Counters cannot tell a first read from a later one, except by there being no more to read.
+        None => value("reachable_bytes")
+            .map(|bytes| (bytes, read >= SURELY_AGAIN * bytes, "at least "))?,
+    };
     // A product reads its factors again too, while another unit has more to do.
     let is_the_load = kernel.metrics.busiest()?.unit == Unit::Dram;
-    let is_by_loads = value("dram_reread_bytes")? >= (moved - distinct) / 2.0;
     (moved >= WASTEFUL * distinct && is_by_loads && is_the_load).then(|| Candidate {
         id: "data-read-again",
         message: format!(
-            "It moves its data to or from DRAM {:.1} times over, since it comes back to what has left the L2 cache.",
+            "It moves its data to or from DRAM {about}{:.1} times, because it returns to data that has left the L2 cache.",
             moved / distinct
         ),
         advice: Advice {
             cuda: "Make fewer passes: merge the loops, or keep the data in registers or shared memory between \
-                them. Or have fewer rows in work at once, by giving each more threads.",
+                them. Or process fewer rows at once, by giving each row more threads.",
             triton: "Merge the loops, or load a whole row as one block. Order the programs so that those \
                 which share data run together.",
             library: "Shorter rows, or a smaller type, would stay in the cache between its passes.",
         },
-        line: kernel.line_with_most(|line| line.value("dram_reread_bytes").unwrap_or_default()),
+        line: kernel.line_with_most(|line| line.value("dram_reread_bytes").unwrap_or_else(|| loads(line, "global"))),
         gain: Some(1.0 - distinct / moved),
         relieves: &[Unit::Dram, Unit::L2, Unit::L1, Unit::Issue],
     })
@@ -59,12 +66,12 @@ pub(super) fn narrow_accesses(kernel: &InspectedConfig) -> Option<Candidate> {
     (width <= 4.0 && is_slow && streams && waits && in_loop && !kernel.is_brief()).then(|| Candidate {
         id: "narrow-accesses",
         message: format!(
-            "Each lane loads {width:.0} of the {WIDEST} bytes that it could at once, which keeps too few in flight to fill the memory's bandwidth."
+            "Its loads are {width:.0} bytes wide, and could be {WIDEST}. Too few bytes are in flight to saturate the memory's bandwidth."
         ),
         advice: Advice {
             cuda: "Have each thread load and store several neighbouring elements at once, as a float4 or an int4.",
             triton: "Give each thread more of the block's last dimension, and keep sizes and strides multiples of 16, \
-                so that the loads are joined.",
+                so that the loads are vectorised.",
             library: "Sizes and offsets that are multiples of 16 bytes may let it use wider loads.",
         },
         line: kernel.line_with_most(|line| loads(line, "global")),
@@ -84,7 +91,7 @@ pub(super) fn narrow_tile_loads(kernel: &InspectedConfig) -> Option<Candidate> {
     (is_fed && low_reuse(kernel).is_none()).then(|| Candidate {
         id: "narrow-accesses",
         message: format!(
-            "Its loads from shared memory are {:.0}% of its instructions, and each lane takes {width:.0} of the {WIDEST} bytes that it could.",
+            "Its loads from shared memory are {:.0}% of its instructions, and are {width:.0} bytes wide where they could be {WIDEST}.",
             100.0 * share
         ),
         advice: Advice {
@@ -106,8 +113,8 @@ pub(super) fn low_reuse(kernel: &InspectedConfig) -> Option<Candidate> {
             tile of the result. Or load four at once, as a float4.";
         ("shared", advice)
     } else {
-        let advice = "Load what a block's threads share only once, as a tile in shared memory, and give \
-            each thread several results.";
+        let advice = "Load the data that a block's threads share into a tile in shared memory, and have \
+            each thread compute several results.";
         ("global", advice)
     };
     let each = loads(&kernel.metrics, space) / kernel.warps()?;

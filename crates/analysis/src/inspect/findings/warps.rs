@@ -15,8 +15,8 @@ pub(super) const MANY_WAVES: f64 = 16.0;
 const ENOUGH_WARPS: f64 = 32.0;
 /// The fraction of a warp's lanes below which too few are active.
 const DIVERGENT: f64 = 0.6;
-/// The percentage of their time from which the warps' wait at barriers is a fault.
-const LONG_AT_BARRIERS: f64 = 30.0;
+/// The percentage of their time from which one reason for the warps to wait is a fault.
+const LONG_STALL: f64 = 30.0;
 /// The units that take an instruction for a whole warp, however few of its lanes are active.
 const BY_THE_WARP: &[Unit] = &[Unit::Issue, Unit::Fp32, Unit::Fp64, Unit::L1];
 
@@ -24,9 +24,10 @@ const LARGER_INPUTS: &str = "Give it more work in each call, by batching its inp
 
 impl InspectedConfig {
     /// Whether it loads global memory into tiles that it reuses, as a kernel does that has traded warps
-    /// for registers. Counters have better signs of that.
+    /// for registers, and is not seen to wait for those loads.
     fn seems_tiled(&self) -> bool {
-        self.metrics.get("compute_throughput").is_none() && self.metrics.reuses_shared_memory()
+        let waiting = self.metrics.value("stall_global_memory");
+        self.metrics.reuses_shared_memory() && waiting.is_none_or(|percent| percent < LONG_STALL)
     }
 
     /// Whether more warps would find something to do.
@@ -42,7 +43,7 @@ fn small_grid(kernel: &InspectedConfig) -> Option<Candidate> {
     let multiprocessors = kernel.metrics.value("multiprocessors")?;
     let owner = if kernel.shape.multiprocessors > 0 { "its green context" } else { "the GPU" };
     let advice = if kernel.is_brief() {
-        let fuse = "It is too brief to gain from more blocks: fuse it with its neighbours, or batch its input.";
+        let fuse = "It is too short to gain from more blocks. Fuse it with its neighbours, or batch its input.";
         Advice { cuda: fuse, triton: fuse, library: fuse }
     } else {
         Advice {
@@ -77,7 +78,7 @@ fn too_few_warps(kernel: &InspectedConfig) -> Option<Candidate> {
             resident / waves
         ),
         advice: Advice {
-            cuda: "Launch more blocks, each with less of the work, until they make a whole wave.",
+            cuda: "Launch more blocks, each with less of the work, until they fill the GPU.",
             triton: "Launch more programs, or raise num_warps.",
             library: LARGER_INPUTS,
         },
@@ -102,8 +103,9 @@ fn divergence(kernel: &InspectedConfig) -> Option<Candidate> {
     let (accesses, their_lanes) = accesses_and_lanes(&kernel.metrics);
     let in_accesses = their_lanes / accesses;
     let overall = kernel.metrics.get("active_lanes").filter(|lanes| {
-        // A modelled figure needs the accesses to bear it out.
-        lanes.source != Source::Model || lanes.value.max(in_accesses) < DIVERGENT * most
+        // A modelled figure needs the accesses to bear it out. A counter misses the lanes that a predicate stops.
+        let borne_out = if lanes.source == Source::Model { in_accesses } else { 0.0 };
+        lanes.value.max(borne_out) < DIVERGENT * most
     });
     let (lanes, least, what) = match overall {
         Some(lanes) => (lanes.value, DIVERGENT, "instruction"),
@@ -118,8 +120,8 @@ fn divergence(kernel: &InspectedConfig) -> Option<Candidate> {
         id: "divergence",
         message: format!("Only {lanes:.1} of a warp's 32 lanes are active in the average {what}."),
         advice: Advice {
-            cuda: "Have a whole warp take the same branch and loop as often: give the work \
-                to neighbouring threads, or sort it.",
+            cuda: "Have all threads of a warp take the same branches and loop equally often. \
+                Give the work to neighbouring threads, or sort it.",
             triton: "Most of each block is masked out: choose a block size nearer to the data's.",
             library: LARGER_INPUTS,
         },
@@ -137,7 +139,8 @@ pub(super) fn little_work(kernel: &InspectedConfig) -> Option<Candidate> {
     let is_brief = value("duration_ns")? / waves < 3_000.0;
     let dram = value("dram_throughput").or(value("dram_throughput_if_cold"));
     // What all threads share, such as a table of weights, is no work of their own.
-    let (bytes, is_starved) = match value("distinct_bytes").zip(dram) {
+    let requested = || Some(value("global_load_bytes")? + value("global_store_bytes")?);
+    let (bytes, is_starved) = match value("distinct_bytes").or_else(requested).zip(dram) {
         Some((bytes, dram)) => (bytes / threads, bytes / threads <= 8.5 && dram < SATURATED),
         None => {
             let bytes = value("global_load_bytes")? / threads;
@@ -152,12 +155,12 @@ pub(super) fn little_work(kernel: &InspectedConfig) -> Option<Candidate> {
     .then(|| Candidate {
         id: "little-work",
         message: format!(
-            "Each thread moves {bytes:.0} bytes and soon ends, which keeps too few \
-                 loads in flight to fill the memory's bandwidth."
+            "Each thread moves only {bytes:.0} bytes, so too few loads are in flight \
+             to saturate the memory's bandwidth."
         ),
         advice: Advice {
-            cuda: "Launch fewer blocks and give each thread several elements, in a loop that \
-                    strides by the grid, or load them as float4.",
+            cuda: "Launch fewer blocks and give each thread several elements, with a grid-stride \
+                loop or float4 loads.",
             triton: "Give each program a larger block, or lower num_warps.",
             ..Advice::default()
         },
@@ -167,39 +170,42 @@ pub(super) fn little_work(kernel: &InspectedConfig) -> Option<Candidate> {
     })
 }
 
-/// The fraction of the time that barriers take, and the words for it.
-fn at_barriers(kernel: &InspectedConfig) -> Option<(f64, String)> {
-    if let Some(percent) = kernel.metrics.value("stall_barrier") {
-        let message = format!(
-            "Its warps spend {percent:.0}% of their time at barriers, waiting for each other."
-        );
-        // Warps that load nothing themselves wait there for a copy, and those of a brief kernel for their one load.
-        let waits_for_data =
-            kernel.is_brief() || kernel.metrics.value("global_load_requests") == Some(0.0);
-        return (percent >= LONG_AT_BARRIERS && !waits_for_data)
-            .then_some((percent / 100.0, message));
-    }
+/// The fraction of the time that warps are seen to wait for each other, and the words for it.
+fn long_waits(kernel: &InspectedConfig) -> Option<(f64, String)> {
+    let value = |name| kernel.metrics.value(name);
+    let percent = value("stall_barrier").filter(|&percent| percent >= LONG_STALL)?;
+    // A barrier is also where warps wait for a copy, or for the loads of the others.
+    let waits_for_data = kernel.is_brief()
+        || value("global_load_requests") == Some(0.0)
+        || value("stall_global_memory").is_some_and(|loading| loading > percent);
+    let message =
+        format!("Its warps spend {percent:.0}% of their time at barriers, waiting for each other.");
+    (!waits_for_data).then_some((percent / 100.0, message))
+}
+
+/// The fraction of the time that it takes to execute barriers and shuffles, and the words for it.
+fn many_exchanges(kernel: &InspectedConfig) -> Option<(f64, String)> {
     let warps = kernel.warps()?;
     let [barriers, shuffles, loads] = ["barrier", "shuffle", "global_load"]
         .map(|kind| kernel.metrics.value(&format!("{kind}_requests")).unwrap_or_default() / warps);
     let share = kernel.model.exchange_share.filter(|&share| share >= MATTERS)?;
     let is_out_of_proportion = barriers > 0.0 && barriers + shuffles >= 1.5 * loads;
     let message = format!(
-        "Each warp passes {barriers:.0} barriers and makes {shuffles:.0} shuffles, for only {loads:.0} loads from global memory."
+        "Per warp, barriers ({barriers:.0}) and shuffles ({shuffles:.0}) outnumber the loads from global memory ({loads:.0})."
     );
     // Each comes with an access to shared memory, or with arithmetic, that takes about as long again.
     (is_out_of_proportion && kernel.limit?.unit != Unit::Dram).then_some((2.0 * share, message))
 }
 
 pub(super) fn barriers(kernel: &InspectedConfig) -> Option<Candidate> {
-    let (gain, message) = at_barriers(kernel)?;
+    let (gain, message) = long_waits(kernel).or_else(|| many_exchanges(kernel))?;
     (!kernel.metrics.uses_tensor_cores()).then(|| Candidate {
         id: "barriers",
         message,
         advice: Advice {
             cuda: "Do more between barriers: give each thread several elements, or each warp a row of its own. \
                 Within a warp, shuffles need no barrier.",
-            triton: "Reduce once after the loop and not in each round of it, or lower num_warps.",
+            triton: "Reduce once after the loop and not in each iteration, or lower num_warps.",
             ..Advice::default()
         },
         line: kernel.line_with_most(|line| line.value("barrier_requests").unwrap_or_default()),
@@ -214,7 +220,7 @@ fn low_occupancy(kernel: &InspectedConfig) -> Option<Candidate> {
     let (cause, cuda, triton) = match kernel.limiter? {
         REGISTERS => (
             format!("each thread takes {} registers", kernel.shape.registers),
-            "Use fewer registers, with `__launch_bounds__` or less work a thread, as long as nothing spills.",
+            "Use fewer registers, with `__launch_bounds__` or less work per thread, as long as nothing spills.",
             "Use smaller blocks, or raise num_warps.",
         ),
         SHARED_MEMORY => (
@@ -237,8 +243,8 @@ fn low_occupancy(kernel: &InspectedConfig) -> Option<Candidate> {
     (percent < 40.0 && value("waves")? > 1.0 && kernel.could_use_warps()).then(|| Candidate {
         id: "low-occupancy",
         message: format!(
-            "At most {percent:.0}% of a multiprocessor's warps can be in use, because \
-             {cause}. That leaves little to run while a warp waits."
+            "Its occupancy is at most {percent:.0}%, because {cause}. \
+             That leaves little to run while a warp waits."
         ),
         advice: Advice { cuda, triton, ..Advice::default() },
         gain: Some(1.0 - resident / ENOUGH_WARPS),
@@ -253,7 +259,7 @@ fn partial_warps(kernel: &InspectedConfig) -> Option<Candidate> {
     (idle >= 0.25 && small_grid(kernel).is_none()).then(|| Candidate {
         id: "partial-warps",
         message: format!(
-            "With {threads} threads a block, {:.0}% of its warps' lanes have no thread.",
+            "With {threads} threads per block, {:.0}% of its warps' lanes have no thread.",
             100.0 * idle
         ),
         advice: Advice { cuda: advice, triton: advice, ..Advice::default() },

@@ -3,8 +3,10 @@
 use warplight_format::Access;
 use warplight_trace::Code;
 
+use super::chip::Chip;
 use super::execution::OpenLoop;
 use super::launch::Launch;
+use super::memory::{Demand, SECTORS_A_LINE};
 use super::{Evidence, Model};
 use crate::cost::{self, Inputs, Precision};
 use crate::inspect::sass::Pipe;
@@ -54,14 +56,15 @@ impl Launch<'_> {
         let line = |open: &OpenLoop| {
             code.and_then(|code| code.line(open.offset)).map_or(0, |line| line.number)
         };
-        let spilling = chip.seconds(self.spills.l1_cycles).max(self.spills.l2_seconds(chip));
+        let spilling = self.spills.cache_seconds(chip);
         Model {
             lesser_pipe: hidden
                 .map(|(open, _)| &open.round)
                 .or(work)
                 .and_then(|work| work.lesser_pipe(chip)),
             spill_share: work.map(|_| spilling / seconds),
-            exchange_share: Some(self.exchange_seconds() / seconds),
+            exchange_share: Some(exchange_seconds(chip, metrics) / seconds),
+            local_share: None,
             open_loop: hidden.map(|(open, _)| line(open)),
         }
     }
@@ -139,11 +142,24 @@ impl Launch<'_> {
         (warplight_names::kernel_class(name) == demand.class && busy <= MAX_BOOST * seconds)
             .then_some((unit, busy))
     }
+}
 
-    fn exchange_seconds(&self) -> f64 {
-        let count = |access| self.evidence.probed.mean(access, |traffic| traffic.requests);
-        self.chip.seconds(
-            count(Access::BARRIER) * self.chip.cycles_in(Pipe::Address) + count(Access::SHUFFLE),
-        )
-    }
+/// Counters give each unit's load, but not the parts of it that these faults cause.
+pub(super) fn beside_counters(chip: &Chip, metrics: &Metrics) -> Option<Model> {
+    let seconds = metrics.seconds()?;
+    let lines = |name| metrics.value(name).map(|sectors| sectors / SECTORS_A_LINE as f64);
+    let local_share = lines("local_load_sectors").map(|loads| {
+        let mut local = Demand::default();
+        local.add_spills(loads, lines("local_store_sectors").unwrap_or_default(), 1.0);
+        local.cache_seconds(chip) / seconds
+    });
+    let exchange_share = Some(exchange_seconds(chip, metrics) / seconds);
+    Some(Model { local_share, exchange_share, ..Model::default() })
+}
+
+fn exchange_seconds(chip: &Chip, metrics: &Metrics) -> f64 {
+    let count = |name| metrics.value(name).unwrap_or_default();
+    chip.seconds(
+        count("barrier_requests") * chip.cycles_in(Pipe::Address) + count("shuffle_requests"),
+    )
 }

@@ -5,7 +5,7 @@ use warplight_format::{Access, Traffic};
 use super::chip::Chip;
 
 pub(super) const SECTOR_BYTES: f64 = 32.0;
-const SECTORS_A_LINE: u64 = 4;
+pub(super) const SECTORS_A_LINE: u64 = 4;
 /// The warps that do a `wgmma` together.
 const WARP_GROUP: f64 = 4.0;
 
@@ -94,6 +94,11 @@ impl Demand {
         (self.l2_read / rates.sectors_read)
             .max((self.l2_reads + self.l2_writes) / rates.lines)
             .max((self.l2_written + self.l2_writes) / rates.packets_written)
+    }
+
+    /// The time of the busier of the two caches.
+    pub(super) fn cache_seconds(&self, chip: &Chip) -> f64 {
+        chip.seconds(self.l1_cycles).max(self.l2_seconds(chip))
     }
 
     pub(super) fn distinct_bytes(&self) -> f64 {

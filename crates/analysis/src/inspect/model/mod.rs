@@ -47,6 +47,8 @@ pub(super) struct Model {
     pub(super) lesser_pipe: Option<Pipe>,
     /// The most of the time that any unit spends on spills.
     pub(super) spill_share: Option<f64>,
+    /// The same for all of local memory, where counters have given its sectors.
+    pub(super) local_share: Option<f64>,
     /// The same for barriers and shuffles.
     pub(super) exchange_share: Option<f64>,
     /// Where most of the time seems to be in a loop whose rounds were not counted, its line, or 0.
@@ -100,7 +102,10 @@ pub(super) fn apply(
     lines: &mut Vec<SourceLine>,
 ) -> Option<Model> {
     let &Evidence { probed, config, device, catalog, .. } = evidence;
-    let chip = Chip::of(device, config).filter(|_| probed.launches > 0)?;
+    let chip = Chip::of(device, config)?;
+    if probed.launches == 0 {
+        return loads::beside_counters(&chip, metrics);
+    }
     let code = catalog.code(probed.code).filter(|_| !probed.is_mixed);
     let execution = code.and_then(|code| Execution::of(code, probed, config));
     let launch = Launch::new(evidence, chip, execution, metrics)?;

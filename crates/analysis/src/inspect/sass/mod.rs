@@ -34,6 +34,11 @@ pub(super) fn instructions(code: &Code) -> Option<Vec<Instruction<'_>>> {
     Some(both.map(|(text, &bits)| Instruction::parse(text, bits)).collect())
 }
 
+/// Whether all of a kernel's traffic with DRAM is surely in the allocations that its arguments point into.
+pub(super) fn stays_within_arguments(code: &Code) -> bool {
+    instructions(code).is_some_and(|all| !all.iter().any(Instruction::may_leave_arguments))
+}
+
 /// The index of the instruction at an offset.
 pub(super) fn index(offset: u64) -> usize {
     (offset / BYTES) as usize

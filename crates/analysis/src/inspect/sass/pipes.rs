@@ -70,6 +70,16 @@ impl Instruction<'_> {
         .contains(&self.opcode)
     }
 
+    /// Whether it may touch global memory that no argument of the kernel points into, or fetch a pointer to some.
+    pub(in crate::inspect) fn may_leave_arguments(&self) -> bool {
+        // The program's constants, and the addresses of its variables.
+        let names_variable = ["c[0x3]", "c[0x4]"].iter().any(|bank| self.operands.contains(bank));
+        names_variable
+            || self.moves_unseen()
+            || matches!(self.opcode, "LD" | "ST" | "LDL" | "STL")
+            || (self.opcode == "LDG" && self.has("64"))
+    }
+
     /// The operations of each warp in the tensor cores. Blackwell's own instructions have their sizes in a register.
     pub(in crate::inspect) fn tensor_flops(&self) -> Option<(Precision, f64)> {
         let precision = match self.opcode {
@@ -100,6 +110,19 @@ impl Instruction<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_pointer_in_memory_may_lead_anywhere() {
+        for (text, expected) in [
+            ("LDG.E.128 R4, desc[UR4][R2.64]", false),
+            ("LDC.64 R2, c[0x0][0x210]", false),
+            ("LDG.E.64 R2, desc[UR4][R2.64]", true),
+            ("LDC.64 R2, c[0x4][0x8]", true),
+            ("LD.E R0, desc[UR4][R2.64]", true),
+        ] {
+            assert_eq!(Instruction::parse(text, 0).may_leave_arguments(), expected, "{text}");
+        }
+    }
 
     #[test]
     fn a_tensor_instruction_has_its_sizes_in_its_name() {
