@@ -23,7 +23,7 @@ HERE = Path(__file__).resolve().parent
 def pytest_addoption(parser):
     parser.addoption("--warplight", default="warplight", help="the executable to test")
     parser.addoption("--packages", type=Path, help="a folder with the packages to test")
-    parser.addoption("--keep", type=Path, help="a folder for each test's summary and recording")
+    parser.addoption("--keep", type=Path, help="a folder for each test's summary and recordings")
 
 
 def find_source(name):
@@ -132,5 +132,5 @@ def bench(request, build_once):
             keep.mkdir(parents=True, exist_ok=True)
             name = request.node.name.replace("/", "_")
             (keep / f"{name}.txt").write_text(bench.text)
-            if bench.recording.exists():
-                shutil.copy(bench.recording, keep / f"{name}.warp")
+            for recording in filter(Path.is_file, bench.folder.glob("*.warp")):
+                shutil.copy(recording, keep / f"{name}-{recording.name}")

@@ -90,13 +90,14 @@ def test_each_block_of_training_has_steps_operators_and_a_limit(bench, python):
 @pytest.mark.parametrize("history", [[], ["after torch.profiler"]])
 def test_other_threads_launch_on_as_blocks_begin_and_end(bench, python, history):
     python(bench.source("blocks.py"), "busy_threads", *history)
-    report = bench.report(recording="last.warp")
-    assert calls_of(report, "cos_kernel") == 10 and calls_of(report, "sin_kernel") > 0
-    assert set(problems(report)) <= {"no-callbacks"}, bench.text
+    for number in range(10):
+        report = bench.report(recording=f"{number}.warp")
+        assert calls_of(report, "cos_kernel") == 10 and calls_of(report, "sin_kernel") > 0
+        assert set(problems(report)) <= {"no-callbacks"}, bench.text
 
 
 def test_cells_are_recorded_in_a_jupyter_kernel(bench, python):
     stdout = python("-c", NOTEBOOK, packages=["ipykernel", "nbclient"])
     first, second, tables, page = map(json.dumps, json.loads(stdout))
-    assert "cos_kernel" in first and "cos_kernel" in second and "ValueError" in second, stdout
+    assert "<cos, float>" in first and "<cos, float>" in second and "ValueError" in second, stdout
     assert "10 7" in tables and "<iframe" in page, stdout

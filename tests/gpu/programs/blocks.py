@@ -109,8 +109,8 @@ def busy_threads():
     threads = [threading.Thread(target=work) for _ in range(3)]
     for thread in threads:
         thread.start()
-    for _ in range(10):
-        with warplight.profile("last.warp", force=True, quiet=True):
+    for number in range(10):
+        with warplight.profile(f"{number}.warp", quiet=True):
             launch(torch.cos, 10)
             time.sleep(0.25)
     stop.set()
