@@ -7,7 +7,7 @@ import re
 import pytest
 
 from cuptis import choose, each_cupti
-from reading import calls, calls_of, kernels_under
+from reading import calls, calls_of, kernels_under, problems
 from test_frameworks import needs
 
 
@@ -103,6 +103,30 @@ def test_a_pause_may_meet_a_stalled_launch(bench):
     assert run.returncode == 0, bench.text
     launches = sum(map(int, re.findall(r"ticks=(\d+)", bench.text)))
     assert 0 < calls(bench.report())["tick(int*)"] < launches
+
+
+def assert_each_thread_is_still_traced(bench, roles):
+    report = bench.report()
+    assert "no error" in bench.text and problems(report) == ["paused"], bench.text
+    assert calls_of(report, "last") == 10 * len(roles), calls(report)
+
+
+@each_cupti
+@pytest.mark.parametrize("roles", ["rrdd", "cbq"])
+def test_capture_ranges_may_meet_other_threads_calls(bench, roles, cupti):
+    program = bench.build("busy_threads.cu", "-arch=native", "-lcuda")
+    bench.profile(*choose(cupti), "--capture-range", "cuda", program, roles, 50)
+    assert_each_thread_is_still_traced(bench, roles)
+
+
+@pytest.mark.parametrize("roles", "rdcbq")
+def test_commands_may_meet_the_programs_calls(bench, roles):
+    program = bench.build("busy_threads.cu", "-arch=native", "-lcuda")
+    with bench.running("--paused", program, roles) as run:
+        run.stdout.readline()
+        for order in ["start", "stop"] * 8 + ["start"]:
+            assert bench.warplight("ctl", order).returncode == 0, bench.text
+    assert_each_thread_is_still_traced(bench, roles)
 
 
 @needs("torch")

@@ -13,6 +13,7 @@ use warplight_control::{
 };
 use warplight_format::{CaptureChange, CaptureState, IncidentKind};
 
+use super::gate::Requester;
 use super::lifecycle::Lifecycle;
 use super::other_client::Stopped;
 use super::tracer::{Callbacks, Tracer};
@@ -97,7 +98,7 @@ impl CaptureControl {
     pub(crate) fn begin_block(&self, tracer: Tracer) {
         lock(&self.state).is_tracing = Some(false);
         self.cupti.attach(tracer);
-        self.update_tracer();
+        self.update_tracer(Requester::Program);
     }
 
     /// Turns tracing off for good, which the recording does not show as a pause. The work that has been
@@ -108,7 +109,7 @@ impl CaptureControl {
             state.capture.apply(CaptureRequest::StopAtLimit, Clock::Monotonic.now());
             state.grace = grace;
         }
-        self.update_tracer();
+        self.update_tracer(Requester::Program);
         self.wait_for_update();
     }
 
@@ -118,6 +119,26 @@ impl CaptureControl {
 
     pub(crate) fn is_full(&self) -> bool {
         self.is_full.load(Relaxed)
+    }
+
+    pub(crate) fn apply_for(&self, requester: Requester, request: CaptureRequest) {
+        match request {
+            // A capture range may be over in less time than it takes to enable paging.
+            CaptureRequest::Resume if !self.has_trigger && !self.is_on() => {
+                if let Some(tracer) = self.cupti.tracer() {
+                    tracer.enable_paging_after_pause();
+                }
+                self.operators.open_window();
+            }
+            CaptureRequest::Reset => self.operators.open_window(),
+            CaptureRequest::StopAtLimit => {
+                self.is_full.store(true, Relaxed);
+                self.operators.finish();
+            }
+            CaptureRequest::Resume | CaptureRequest::Pause => {}
+        }
+        self.change_state(request);
+        self.update_tracer(requester);
     }
 
     /// Changes the state and records the change, but leaves CUPTI as it is.
@@ -130,7 +151,7 @@ impl CaptureControl {
 
     /// Brings CUPTI into line with the state, unless another thread is doing so. CUPTI's callbacks
     /// come here, so nobody waits and no lock is held meanwhile.
-    pub(crate) fn update_tracer(&self) {
+    pub(crate) fn update_tracer(&self, requester: Requester) {
         let mut state = lock(&self.state);
         while let Some(tracer) = self.cupti.tracer()
             && state.is_tracing == Some(!state.capture.is_on())
@@ -140,7 +161,7 @@ impl CaptureControl {
             drop(state);
             self.operators.set_tracing(is_on);
             tracer.failed_launches.has_operators.store(self.operators.wants_launches(), Relaxed);
-            tracer.set_enabled(is_on, self.queue);
+            tracer.set_enabled(is_on, requester, self.queue);
             state = lock(&self.state);
             state.is_tracing = Some(is_on);
         }
@@ -162,7 +183,7 @@ impl CaptureControl {
         });
         // CUPTI may wait for another thread, which must not be waiting for the filter's lock.
         if has_changed {
-            self.update_tracer();
+            self.update_tracer(Requester::Program);
         }
     }
 
@@ -174,7 +195,7 @@ impl CaptureControl {
                 self.wait_for_update();
                 self.operators.set_tracing(false);
                 self.operators.forget_captures();
-                tracer.set_enabled(false, self.queue);
+                tracer.set_enabled(false, Requester::Program, self.queue);
                 // A blocked copy can hold up the buffers for longer than the other client waits.
                 tracer.detach(self.queue);
                 fetch(tracer);
@@ -193,7 +214,7 @@ impl CaptureControl {
         if !self.cupti.resume_with(reclaim) {
             return;
         }
-        self.update_tracer();
+        self.update_tracer(Requester::Program);
         let State { capture, yielded_at, .. } = *lock(&self.state);
         let now = self.queue.now();
         self.queue.add_incident(IncidentKind::RESUMED, now.saturating_sub(yielded_at), "");
@@ -230,22 +251,6 @@ impl CaptureSwitch for CaptureControl {
     }
 
     fn apply(&self, request: CaptureRequest) {
-        match request {
-            // A capture range may be over in less time than it takes to enable paging.
-            CaptureRequest::Resume if !self.has_trigger && !self.is_on() => {
-                if let Some(tracer) = self.cupti.tracer() {
-                    tracer.enable_paging_after_pause();
-                }
-                self.operators.open_window();
-            }
-            CaptureRequest::Reset => self.operators.open_window(),
-            CaptureRequest::StopAtLimit => {
-                self.is_full.store(true, Relaxed);
-                self.operators.finish();
-            }
-            CaptureRequest::Resume | CaptureRequest::Pause => {}
-        }
-        self.change_state(request);
-        self.update_tracer();
+        self.apply_for(Requester::Outside, request);
     }
 }

@@ -3,7 +3,8 @@
 //! CUPTI's record of a call has its result but not its arguments. A callback has both, but adds
 //! some 3% to a launch. So the callback is on for the first recorded launches, which is where a wrong
 //! build or a wrong configuration shows, and comes on again whenever a failure has gone by unseen. It is
-//! off in a pause. Operators need it too, to place the launches that are made outside them.
+//! off in a pause. Operators need it too, to place the launches that are made outside them, and the
+//! [gate](super::gate) needs that of every call for a moment.
 //!
 //! The program's threads report their launches, and mostly the recorder switches the callback.
 
@@ -38,9 +39,12 @@ pub(crate) struct FailedLaunchWatch {
     launches: Vec<(Api, u32)>,
     /// Only operators need these.
     graph_launches: Vec<(Api, u32)>,
+    /// Only the [gate](super::gate) needs these.
+    others: Vec<(Api, u32)>,
     /// CUPTI lets one thread at a time switch callbacks.
     switch: Mutex<Switch>,
     is_tracing: AtomicBool,
+    is_gate_closed: AtomicBool,
     pub(crate) has_operators: AtomicBool,
     callbacks: AtomicU32,
     details: AtomicU32,
@@ -49,8 +53,8 @@ pub(crate) struct FailedLaunchWatch {
 struct Switch {
     /// `None` once another client has had the subscription, whose handle may be the same.
     subscriber: Option<Subscriber>,
-    /// For the launches of kernels, and for those of graphs.
-    is_on: [bool; 2],
+    /// For the launches of kernels, for those of graphs, and for the other calls.
+    is_on: [bool; 3],
 }
 
 impl FailedLaunchWatch {
@@ -59,12 +63,15 @@ impl FailedLaunchWatch {
         subscriber: Option<Subscriber>,
         launches: Vec<(Api, u32)>,
         graph_launches: Vec<(Api, u32)>,
+        others: Vec<(Api, u32)>,
     ) -> Self {
         Self {
             launches,
             graph_launches,
-            switch: Mutex::new(Switch { subscriber, is_on: [false; 2] }),
+            others,
+            switch: Mutex::new(Switch { subscriber, is_on: [false; 3] }),
             is_tracing: false.into(),
+            is_gate_closed: false.into(),
             has_operators: false.into(),
             callbacks: 0.into(),
             details: 0.into(),
@@ -73,8 +80,16 @@ impl FailedLaunchWatch {
 
     /// Pauses or resumes with tracing.
     pub(crate) fn set_tracing(&self, cupti: &Cupti, is_tracing: bool) {
+        self.is_gate_closed.store(false, Relaxed);
         self.is_tracing.store(is_tracing, Relaxed);
         self.update_callbacks(cupti, false);
+    }
+
+    /// Turns all the callbacks on until the next [`Self::set_tracing`]. Returns false if there are none to be had.
+    pub(super) fn enable_for_gate(&self, cupti: &Cupti) -> bool {
+        self.is_gate_closed.store(true, Relaxed);
+        self.update_callbacks(cupti, false);
+        self.switch.try_lock().ok().is_none_or(|switch| switch.subscriber.is_some())
     }
 
     /// Ends the watch for good.
@@ -112,10 +127,14 @@ impl FailedLaunchWatch {
             && self.details.load(Relaxed) < MAX_DETAILS;
         let has_operators = self.has_operators.load(Relaxed);
         let is_tracing = self.is_tracing.load(Relaxed);
-        let wanted =
-            [(&self.launches, is_watching || has_operators), (&self.graph_launches, has_operators)];
+        let is_gate_closed = self.is_gate_closed.load(Relaxed);
+        let wanted = [
+            (&self.launches, is_watching || has_operators),
+            (&self.graph_launches, has_operators),
+            (&self.others, false),
+        ];
         for (is_on, (functions, is_wanted)) in is_on.iter_mut().zip(wanted) {
-            let on = is_wanted && is_tracing;
+            let on = (is_wanted && is_tracing) || is_gate_closed;
             if mem::replace(is_on, on) != on {
                 for &(api, id) in functions {
                     // Without the callback a failure is still recorded, only less exactly.

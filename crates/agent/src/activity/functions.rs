@@ -97,6 +97,15 @@ impl Function {
         self.class == CallClass::MEMORY && self.name.ends_with("Managed")
     }
 
+    /// Whether its callback is needed only to hold a thread at the [gate](super::gate).
+    pub(crate) fn is_only_gated(self) -> bool {
+        let has_own_use = self.launch.is_some()
+            || self.launches_graph()
+            || self.allocates_managed()
+            || self.capture_request().is_some();
+        self.is_main() && !has_own_use
+    }
+
     /// Whether it is in [`ApiScope::Main`](warplight_control::ApiScope::Main).
     pub(crate) fn is_main(self) -> bool {
         self.class != CallClass::OTHER

@@ -10,6 +10,7 @@ mod failed_launches;
 mod flusher;
 mod foreign_clock;
 mod functions;
+pub(crate) mod gate;
 mod graphs;
 mod in_flight;
 pub(crate) mod late;

@@ -15,6 +15,7 @@ use warplight_format::{IncidentKind, PagingKind};
 use super::failed_launches::{FailedLaunchWatch, watchable_apis};
 use super::foreign_clock::{Conversion, ForeignClock};
 use super::functions::{Function, FunctionTable};
+use super::gate::{Gate, Requester};
 use super::graphs::Graphs;
 use super::late::LateStart;
 use super::load::{LoadedCupti, load_cupti};
@@ -37,6 +38,7 @@ pub(crate) struct Tracer {
     pub(crate) cupti: Cupti,
     pub(crate) functions: &'static FunctionTable,
     pub(crate) failed_launches: FailedLaunchWatch,
+    pub(crate) gate: Gate,
     pub(crate) graphs: Graphs,
     pub(crate) follows_profiler_calls: bool,
     is_paging_enabled: AtomicBool,
@@ -44,7 +46,7 @@ pub(crate) struct Tracer {
     pub(super) foreign_clock: OnceLock<ForeignClock>,
     /// `Some` if tracing began in a process that may have been using CUDA already.
     pub(super) late: Option<LateStart>,
-    /// The kinds that are recorded whole.
+    /// The kinds that are recorded whole, beside kernels.
     kinds: Vec<Kind>,
     /// The APIs whose functions are enabled one by one.
     filtered_apis: Vec<Api>,
@@ -128,7 +130,6 @@ impl Tracer {
         if is_on {
             set_peer_copies(&cupti, true);
         }
-        kinds.push(Kind::CONCURRENT_KERNEL);
         let follows_profiler_calls = settings.schedule.trigger == Some(Trigger::Cuda);
         let enable_callbacks = |wanted| {
             let Some(subscriber) = subscriber else { return };
@@ -156,12 +157,14 @@ impl Tracer {
         let switched = if settings.stacks { &[] } else { watched };
         let launches = functions.ids(switched, |function| function.launch.is_some()).collect();
         let graph_launches = functions.ids(switched, Function::launches_graph).collect();
-        let failed_launches = FailedLaunchWatch::new(subscriber, launches, graph_launches);
+        let others = functions.ids(switched, Function::is_only_gated).collect();
+        let failed_launches = FailedLaunchWatch::new(subscriber, launches, graph_launches, others);
         failed_launches.set_tracing(&cupti, is_on);
         Self {
             cupti,
             functions,
             failed_launches,
+            gate: Gate::default(),
             graphs: Graphs::default(),
             follows_profiler_calls,
             is_paging_enabled: false.into(),
@@ -174,10 +177,16 @@ impl Tracer {
     }
 
     /// Resumes or pauses tracing.
-    pub(crate) fn set_enabled(&self, on: bool, queue: &EventQueue) {
-        let Self { cupti, functions, filtered_apis, failed_launches, .. } = self;
+    pub(crate) fn set_enabled(&self, on: bool, requester: Requester, queue: &EventQueue) {
+        let Self { cupti, functions, filtered_apis, failed_launches, gate, .. } = self;
+        let closed = gate.close();
+        if failed_launches.enable_for_gate(cupti) {
+            closed.settle(requester);
+        }
         // If a launch's callback goes off after its records have, CUPTI 13.0 records it twice on resuming.
-        failed_launches.set_tracing(cupti, false);
+        if !on {
+            failed_launches.set_tracing(cupti, false);
+        }
         // In CUPTI 12.8 and 13.0, a function that is switched on this late records nothing unless its whole
         // kind is on. So the kind is switched on, and the unwanted functions off. A pause
         // switches those off once more, or CUPTI would go on slowing them.
@@ -188,9 +197,20 @@ impl Tracer {
         for (api, id) in functions.ids(filtered_apis, |function| !function.is_main()) {
             cupti.set_function_activity(api, id, false);
         }
-        let failures = self.kinds.iter().filter_map(|&kind| cupti.set_activity(kind, on).err());
-        failures.filter(|_| on).for_each(|error| report_cupti_error(queue, error));
+        let switch = |kind| match cupti.set_activity(kind, on) {
+            Err(error) if on => report_cupti_error(queue, error),
+            _ => {}
+        };
+        // Kernels come on first and go off last. If copies came on before them, a thread that is in a
+        // call just then would never have its kernels recorded.
+        if on {
+            switch(Kind::CONCURRENT_KERNEL);
+        }
+        self.kinds.iter().copied().for_each(switch);
         set_peer_copies(cupti, on);
+        if !on {
+            switch(Kind::CONCURRENT_KERNEL);
+        }
         failed_launches.set_tracing(cupti, on);
     }
 

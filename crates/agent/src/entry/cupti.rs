@@ -12,6 +12,7 @@ use super::block;
 use super::guard::contain;
 use super::session::{RECORDER_TIMEOUT, Session};
 use crate::activity::buffers::{self, BUFFER_SIZE};
+use crate::activity::gate::Requester;
 use crate::activity::other_client::OTHER_CLIENT;
 use crate::activity::tracer::{Callbacks, Tracer};
 use crate::record::source::CaptureSwitch;
@@ -38,11 +39,12 @@ unsafe extern "C" fn on_api_call(_: *mut c_void, domain: u32, id: u32, data: *co
         if let Some(request) = function.capture_request()
             && tracer.follows_profiler_calls
         {
-            capture.apply(request);
+            capture.apply_for(Requester::Program, request);
         }
         // SAFETY: in these domains CUPTI passes the details of the function with this id.
         let CorrelatedData { data, correlation, .. } =
             unsafe { data.cast::<CorrelatedData>().as_ref() }?;
+        tracer.gate.pass();
         if let Some(style) = function.launch {
             // SAFETY: likewise.
             tracer.failed_launches.on_launch(unsafe { data.failure(style) }, queue);

@@ -12,6 +12,7 @@ use super::guard::contain;
 use super::session::{IS_DISABLED, Session};
 use super::{cupti, inspect, process, torch};
 use crate::activity::collector::Collector;
+use crate::activity::gate::Requester;
 use crate::activity::tracer::Tracer;
 use crate::annotate::range_filter::RangeFilter;
 use crate::inspect::inspector::Inspector;
@@ -101,7 +102,7 @@ fn start_tracer(session: &'static Session) {
     {
         torch::attach(operators, false);
         session.cupti.attach(tracer);
-        capture.update_tracer();
+        capture.update_tracer(Requester::Program);
     }
     if settings.stacks {
         stacks.prepare();

@@ -1,0 +1,118 @@
+//! Keeping the program's threads out of CUDA while CUPTI's records are switched on or off.
+//!
+//! CUPTI keeps some state for each thread from the start of a call to its end. If its records are switched
+//! in between, CUPTI 13.0 may never again record that thread's kernels, or may give all its calls one
+//! correlation id. In a copy, it may crash. So for a moment, each thread waits in the callback of its next call.
+//!
+//! Any thread closes the gate, and the program's threads wait at it.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex};
+use std::thread::{self, ThreadId};
+use std::time::Duration;
+
+use crate::os::sync::lock;
+
+/// A call that began before the gate closed has this long to end.
+const SETTLING_TIME: Duration = Duration::from_millis(2);
+/// It has this much longer once a thread has come to the gate, since busy threads wait for each other in the driver.
+const BUSY_SETTLING_TIME: Duration = Duration::from_millis(10);
+/// Such a call may be blocked, as a copy is until the GPU has caught up. Nothing tells that from an idle program.
+const LONGEST_CALL: Duration = Duration::from_millis(250);
+/// No thread waits longer, whatever has become of the one that closed the gate.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
+/// Who asks for the switch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Requester {
+    /// One of the program's threads, which is then in no launch or copy.
+    Program,
+    /// A timer or a command, which may come at any moment.
+    Outside,
+}
+
+#[derive(Default)]
+pub(crate) struct Gate {
+    /// Whether `state` has a value, to be read without the lock.
+    is_closed: AtomicBool,
+    state: Mutex<Option<Closed>>,
+    changed: Condvar,
+}
+
+struct Closed {
+    by: ThreadId,
+    has_waiter: bool,
+}
+
+/// The gate opens as this is dropped.
+pub(super) struct ClosedGate<'a>(&'a Gate);
+
+impl Gate {
+    /// Runs in each call's callback.
+    pub(crate) fn pass(&self) {
+        if !self.is_closed.load(Relaxed) {
+            return;
+        }
+        let mut state = lock(&self.state);
+        // CUPTI calls the driver as it switches.
+        if let Some(closed) = state.as_mut().filter(|closed| closed.by != thread::current().id()) {
+            closed.has_waiter = true;
+            self.changed.notify_all();
+            drop(self.changed.wait_timeout_while(state, LONGEST_WAIT, |state| state.is_some()));
+        }
+    }
+
+    pub(super) fn close(&self) -> ClosedGate<'_> {
+        *lock(&self.state) = Some(Closed { by: thread::current().id(), has_waiter: false });
+        self.is_closed.store(true, Relaxed);
+        ClosedGate(self)
+    }
+}
+
+impl ClosedGate<'_> {
+    /// Waits for the calls that had begun already. The callbacks must be on.
+    pub(super) fn settle(&self, requester: Requester) {
+        let Gate { state, changed, .. } = self.0;
+        let patience = match requester {
+            Requester::Program => SETTLING_TIME,
+            Requester::Outside => LONGEST_CALL,
+        };
+        let is_empty = |state: &mut Option<Closed>| state.as_ref().is_some_and(|it| !it.has_waiter);
+        let waited = changed.wait_timeout_while(lock(state), patience, is_empty);
+        let has_waiter = waited.map(|(_, wait)| !wait.timed_out()).unwrap_or(true);
+        if has_waiter {
+            thread::sleep(BUSY_SETTLING_TIME);
+        }
+    }
+}
+
+impl Drop for ClosedGate<'_> {
+    fn drop(&mut self) {
+        self.0.is_closed.store(false, Relaxed);
+        *lock(&self.0.state) = None;
+        self.0.changed.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicU32;
+
+    use super::*;
+
+    #[test]
+    fn other_threads_wait_until_it_opens() {
+        let (gate, passed) = (Gate::default(), AtomicU32::new(0));
+        thread::scope(|threads| {
+            let closed = gate.close();
+            threads.spawn(|| {
+                gate.pass();
+                passed.fetch_add(1, Relaxed);
+            });
+            closed.settle(Requester::Outside);
+            gate.pass();
+            assert_eq!(passed.load(Relaxed), 0);
+        });
+        assert_eq!(passed.into_inner(), 1);
+    }
+}

@@ -1,0 +1,64 @@
+// Threads that are in the middle of a call whenever recording starts or stops.
+// usage: busy_threads ROLES [WINDOWS]
+// Each letter is a thread that launches through the runtime (r) or the driver (d), makes asynchronous
+// copies (c), is blocked in a copy (b), or is blocked by a full queue (q). The main thread opens WINDOWS
+// capture ranges, or else waits for a line of input. Each thread then launches `last` ten times.
+#include <cuda.h>
+#include <cuda_profiler_api.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <thread>
+#include <vector>
+
+static std::atomic<bool> is_over;
+
+__global__ void spin(int cycles) {
+  for (const long long start = clock64(); clock64() - start < cycles;) {}
+}
+
+template <char kRole>
+__global__ void last() {}
+
+template <char kRole>
+void work() {
+  cudaStream_t stream;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  int *cells, cycles = kRole == 'b' ? 20'000'000 : kRole == 'q' ? 100'000 : 0;
+  cudaMalloc(&cells, 2 * sizeof(int));
+  CUfunction function;
+  cudaGetFuncBySymbol(&function, reinterpret_cast<void*>(spin));
+  void* arguments[] = {&cycles};
+  for (int value; !is_over;) {
+    if (kRole == 'd') cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr);
+    else if (kRole == 'c') cudaMemcpyAsync(cells, cells + 1, sizeof(int), cudaMemcpyDeviceToDevice, stream);
+    else spin<<<1, 1, 0, stream>>>(cycles);
+    if (kRole == 'b') cudaMemcpyAsync(&value, cells, sizeof(int), cudaMemcpyDeviceToHost, stream);
+  }
+  for (int i = 0; i < 10; i++) last<kRole><<<1, 1, 0, stream>>>();
+  cudaStreamSynchronize(stream);
+}
+
+int main(int count, char** words) {
+  cudaFree(nullptr);
+  std::vector<std::thread> threads;
+  for (const char role : std::string(words[1])) {
+    void (*works[])() = {work<'r'>, work<'d'>, work<'c'>, work<'b'>, work<'q'>};
+    threads.emplace_back(works[std::string("rdcbq").find(role)]);
+  }
+  std::puts("ready");
+  std::fflush(stdout);
+  if (count < 3) std::getchar();
+  for (int left = count < 3 ? 0 : std::atoi(words[2]); left > 0; left--) {
+    usleep(5000);
+    cudaProfilerStart();
+    usleep(5000);
+    if (left > 1) cudaProfilerStop();
+  }
+  is_over = true;
+  for (std::thread& thread : threads) thread.join();
+  std::printf("%s\n", cudaGetErrorString(cudaDeviceSynchronize()));
+}
