@@ -228,6 +228,40 @@ fn times_from_a_shared_gpu_give_no_limit_and_hide_no_finding() {
 }
 
 #[test]
+fn a_probed_launch_takes_the_time_of_other_arguments_only_if_several_agree() {
+    let time = |others: u64| {
+        let kernel =
+            Kernel::new("fill", 1056, 256, &[]).access(Access::GLOBAL_STORE, 4, 64, [4, 4]);
+        let mut kernel = kernel.timed(&vec![2 * US; others as usize]);
+        (1..)
+            .zip(&mut kernel.program.events.inspections)
+            .for_each(|(own, row)| row.arguments = own);
+        kernel.inspected().duration()
+    };
+    assert_eq!([time(1), time(2)], [None, Some(2 * US)]);
+}
+
+#[test]
+fn a_time_that_is_too_short_for_the_probed_launch_is_not_its_own() {
+    let time = |each| {
+        let mut kernel =
+            Kernel::new("fill", 1056, 256, &[]).access(Access::GLOBAL_STORE, 4, each, [4, 4]);
+        kernel.program.events.devices[0].kilohertz = 1_980_000;
+        kernel.timed(&[2 * US; 2]).inspected().duration()
+    };
+    assert_eq!([time(93), time(1)], [None, Some(2 * US)]);
+}
+
+#[test]
+fn a_small_grid_that_loops_over_memory_would_gain_from_a_whole_wave() {
+    let kernel =
+        Kernel::new("sum", 96, 256, &[400 * US]).access(Access::GLOBAL_LOAD, 4, 1024, [4, 4]);
+    let finding = kernel.inspected().findings.remove(0);
+    assert_eq!(finding.diagnostic.id, "small-grid");
+    assert!(finding.saving.unwrap() > 350 * US, "{finding:?}");
+}
+
+#[test]
 fn a_wait_at_a_barrier_for_the_other_warps_loads_is_no_fault() {
     let findings = |stall_global_memory| {
         let stalls = [("stall_barrier", 35.0), ("stall_global_memory", stall_global_memory)];

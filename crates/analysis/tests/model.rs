@@ -57,6 +57,15 @@ fn each_kernel_is_limited_by_the_unit_in_its_name() {
 }
 
 #[test]
+fn counters_find_the_faults_that_need_addresses_or_code() {
+    let kernels = kernels("limits-counters");
+    for fault in ["data_read_again", "little_work", "barriers", "divergence"] {
+        assert_eq!(findings(&kernels[&format!("{fault}<false>")])[0], fault.replace('_', "-"));
+    }
+    assert!(findings(&kernels["data_read_again<true>"]).is_empty());
+}
+
+#[test]
 fn the_figures_are_near_ncus() {
     let kernels = kernels("limits-probes");
     let mut rows =

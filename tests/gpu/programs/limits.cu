@@ -218,9 +218,9 @@ void run(void (*kernel)(Parameters...), dim3 grid, dim3 block, Arguments... argu
 }
 
 template <bool kMended>
-void run_pairs(float* in, float* out) {
+void run_pairs(float* in, float* out, float* sums) {
   run(narrow_accesses<kMended>, kBlocks, 256, in, out);
-  run(data_read_again<kMended>, kCount / kRow, 256, in, out);
+  run(data_read_again<kMended>, kCount / kRow, 256, in, sums);
   run(register_spills<kMended>, kBlocks, 256, in, out, 32);
   run(barriers<kMended>, kCount / 4 / 256, 256, in, out);
   run(little_work<kMended>, kCount / (kMended ? 4 : 1) / 256, 256, in, out);
@@ -232,9 +232,10 @@ void run_pairs(float* in, float* out) {
 }
 
 int main() {
-  float *in, *out;
+  float *in, *out, *sums;
   cudaMalloc(&in, kCount * sizeof(float));
   cudaMalloc(&out, kCount * sizeof(float));
+  cudaMalloc(&sums, kCount / kRow * 256 * sizeof(float));
   cudaMemset(in, 0, kCount * sizeof(float));
   run(dram_copy, kCount / 4 / 256, 256, in, out);
   run(l2_table, kBlocks, 256, in, out);
@@ -251,7 +252,7 @@ int main() {
   run(tensor_tiles, kBlocks, 256, in, out);
   run(latency_chase, 264, 128, in, out, 256);
   run(latency_chain, 132, 128, out, 0.5f, 1 << 16);
-  run_pairs<false>(in, out);
-  run_pairs<true>(in, out);
+  run_pairs<false>(in, out, sums);
+  run_pairs<true>(in, out, sums);
   std::printf("%s\n", cudaGetErrorString(cudaDeviceSynchronize()));
 }

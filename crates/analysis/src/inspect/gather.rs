@@ -324,6 +324,7 @@ impl Gathered {
         if self.probed > 0 {
             metrics.complete_probes(self.has_unseen, self.sites.moves_unseen(catalog));
         }
+        device.and_then(|device| metrics.drop_impossible_time(device));
         metrics.derive(device);
         let operator = self.operators.first().copied().filter(|_| self.operators.len() == 1);
         let model = device.and_then(|device| {

@@ -84,9 +84,10 @@ fn by_time(variant: &str, times: &BTreeMap<u64, Times>) -> Vec<Group> {
         }
         groups.last_mut().into_iter().for_each(|last| last.arguments.push(arguments));
     }
-    // Arguments that came once may have been probed, and so never timed. If most are of one size, so are they.
+    // Arguments that came once may have been probed, and so never timed. If several others, and most of
+    // them, are of one size, so are they.
     let timed = times.len() - untimed.arguments.len();
-    match groups.iter_mut().find(|group| 2 * group.arguments.len() > timed) {
+    match groups.iter_mut().find(|group| 2 * group.arguments.len() > timed.max(2)) {
         Some(most) => most.arguments.append(&mut untimed.arguments),
         None => groups.extend(Some(untimed).filter(|untimed| !untimed.arguments.is_empty())),
     }

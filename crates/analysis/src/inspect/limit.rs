@@ -132,12 +132,21 @@ impl Metrics {
             || is_below("sector_bandwidth_of_peak");
         let is_all_known =
             self.get("compute_throughput").is_some() || (knows_memory && self.knows_arithmetic());
+        let dram = self.dram_at_most().filter(|&percent| percent < SATURATED);
+        let most = dram.unwrap_or_default().max(busiest.percent);
         match beyond("compute_throughput") {
             _ if beyond("memory_throughput").is_some() => None,
             Some(percent) => Some(Limit { unit: Unit::Issue, percent, source: Source::Counter }),
             None if busiest.percent >= SATURATED => Some(busiest),
-            None => is_all_known.then_some(Limit { unit: Unit::Latency, ..busiest }),
+            None => is_all_known.then_some(Limit { unit: Unit::Latency, percent: most, ..busiest }),
         }
+    }
+
+    /// The percentage of DRAM's peak that it takes, or may take if the caches served less than is known.
+    pub(super) fn dram_at_most(&self) -> Option<f64> {
+        let all_sectors =
+            || self.value("sector_bandwidth_of_peak").filter(|_| !self.knows_caches());
+        self.value("dram_throughput").or(self.value("dram_throughput_if_cold")).or_else(all_sectors)
     }
 
     /// Whether probes have simulated the caches on all that a kernel moves.

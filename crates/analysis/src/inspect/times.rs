@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use warplight_format::{Inspection, Method, are_alike};
+use warplight_format::{Device, Inspection, Method, are_alike};
 
 use super::{Metrics, Source};
 use crate::stats::{Durations, Timing};
@@ -19,6 +19,8 @@ const COUNTERS_ADD_NS: f64 = 1_500.0;
 /// A replay that takes this many times as long has missed the caches.
 const COLD: f64 = 1.25;
 const LARGEST_L2: f64 = (128 << 20) as f64;
+/// A chip may run this much faster than its rated clock.
+const MAX_BOOST: f64 = 1.1;
 /// No kernel is briefer.
 const SHORTEST_NS: u64 = 500;
 
@@ -154,17 +156,37 @@ impl Times {
 }
 
 impl Metrics {
+    /// Launches that are taken together may differ in size. A time in which L1 could not have passed on the
+    /// measured launch's sectors is another's.
+    pub(super) fn drop_impossible_time(&mut self, device: &Device) -> Option<()> {
+        let cycles =
+            self.value("global_load_sectors")? / 4.0 + self.value("global_store_sectors")? / 2.0;
+        let cycles_a_second = 1e3 * f64::from(device.kilohertz) * f64::from(device.multiprocessors);
+        let longest =
+            self.value("duration_ns")? + self.value("duration_error_ns").unwrap_or_default();
+        (device.kilohertz > 0 && cycles > longest / 1e9 * cycles_a_second * MAX_BOOST)
+            .then_some(())?;
+        self.0.retain(|name, _| !name.starts_with("duration_"));
+        self.add("duration_ns", self.value("gpu__time_duration.sum")?, Source::Counter);
+        Some(())
+    }
+
     /// Each replay starts with cold caches. If that has slowed the kernel, it finds its data in L2 in the
     /// program. The replay's DRAM traffic is then none of its own, and the other units are busier.
     pub(super) fn correct_for_cold_replays(&mut self) -> Option<()> {
         let (time, replayed) = (self.value("duration_ns")?, self.value("gpu__time_duration.sum")?);
         let is_slower = replayed - COUNTERS_ADD_NS > COLD * time;
         (is_slower && self.value("dram_read_bytes")? <= LARGEST_L2).then_some(())?;
+        let is_load = |name: &str| name.ends_with("_throughput") && !name.contains("__");
+        // No unit works beyond its peak, so such a time is of a launch with less work.
+        let busiest =
+            self.value("compute_throughput").into_iter().chain(self.value("l1_throughput"));
+        (busiest.fold(0.0, f64::max) * (replayed - COUNTERS_ADD_NS) <= 100.0 * time)
+            .then_some(())?;
         for name in ["dram_read_bytes", "dram_write_bytes", "dram_throughput", "l2_hit_rate"] {
             self.0.remove(name);
         }
         self.0.remove("memory_throughput");
-        let is_load = |name: &str| name.ends_with("_throughput") && !name.contains("__");
         for (_, load) in self.0.iter_mut().filter(|(name, _)| is_load(name)) {
             (load.value, load.source) =
                 ((load.value * replayed / time).min(100.0), Source::Estimate);

@@ -8,6 +8,11 @@ use super::{InspectedConfig, Metrics, Source};
 /// Of the lesser stalls, only the longest is named.
 const MIN_STALL_PERCENT: f64 = 10.0;
 const MAX_STALLS: usize = 2;
+/// From this percentage of DRAM's peak on, a kernel cannot become twice as fast without moving less.
+const HALF_ATTAINABLE: f64 = 45.0;
+/// From this one on, it can gain a fifth at most.
+const NEARLY_ATTAINABLE: f64 = 72.0;
+const MOSTLY: f64 = 0.8;
 const BRIEF: &str = "It is so short that launch overhead is most of its cost.";
 
 pub(super) fn verdict(kernel: &InspectedConfig, author: Author) -> Option<String> {
@@ -20,13 +25,7 @@ pub(super) fn verdict(kernel: &InspectedConfig, author: Author) -> Option<String
             .reduce(|all, next| all + " " + &next);
     };
     let Limit { unit, percent, source } = limit;
-    let (name, next) = words(unit);
-    let (name, next) = kernel
-        .model
-        .lesser_pipe
-        .filter(|_| unit == Unit::Issue)
-        .and_then(pipe_words)
-        .unwrap_or((name, next));
+    let (name, next) = particular_words(kernel, limit).unwrap_or(words(unit));
     let modelled = match source {
         _ if kernel.model.open_loop.is_some() => "an estimated ",
         Source::Model => "a modelled ",
@@ -43,6 +42,7 @@ pub(super) fn verdict(kernel: &InspectedConfig, author: Author) -> Option<String
     };
     let next = match unit {
         Unit::Latency if kernel.is_brief() => BRIEF,
+        Unit::Dram if author == Author::Library => words(unit).1,
         Unit::L2 | Unit::L1 | Unit::Issue | Unit::Latency if author == Author::Library => {
             "It is a library's kernel, so only other sizes, types or layouts can change that."
         }
@@ -50,7 +50,7 @@ pub(super) fn verdict(kernel: &InspectedConfig, author: Author) -> Option<String
     };
     let next = kernel.findings.is_empty().then(|| next.to_owned());
     Some(
-        [Some(bound), doubt(kernel, unit), stalls(&kernel.metrics), next]
+        [Some(bound), caveat(kernel, limit), stalls(&kernel.metrics), next]
             .into_iter()
             .flatten()
             .collect::<Vec<_>>()
@@ -58,10 +58,11 @@ pub(super) fn verdict(kernel: &InspectedConfig, author: Author) -> Option<String
     )
 }
 
-/// What the model could not see, where that may change the limit.
-fn doubt(kernel: &InspectedConfig, unit: Unit) -> Option<String> {
+/// What the model could not see, where that may change the limit, or why a higher figure is not the limit.
+fn caveat(kernel: &InspectedConfig, Limit { unit, percent, source }: Limit) -> Option<String> {
     let metrics = &kernel.metrics;
     let cold = metrics.value("dram_throughput_if_cold").filter(|&percent| percent >= SATURATED);
+    let is_higher = |other| metrics.load(other).is_some_and(|load| 100.0 * load > percent + 0.5);
     if let Some(line) = kernel.model.open_loop {
         let place = if line > 0 { format!(" on line {line}") } else { String::new() };
         Some(format!(
@@ -71,6 +72,10 @@ fn doubt(kernel: &InspectedConfig, unit: Unit) -> Option<String> {
         Some(format!(
             "Its data fits in the L2 cache. If it was not there already, DRAM is at {percent:.0}%."
         ))
+    } else if unit == Unit::Tensor && source == Source::Model {
+        Some("The true figure is higher if the chip slows its clock for them.".to_owned())
+    } else if is_higher(Unit::L2) {
+        Some("The higher figure for L2 is mostly DRAM's traffic passing through.".to_owned())
     } else {
         let is_open = kernel.findings.is_empty()
             && !metrics.knows_arithmetic()
@@ -80,7 +85,45 @@ fn doubt(kernel: &InspectedConfig, unit: Unit) -> Option<String> {
     }
 }
 
-fn pipe_words(pipe: Pipe) -> Option<(&'static str, &'static str)> {
+/// Like [`words`], where more is known than the unit.
+fn particular_words(
+    kernel: &InspectedConfig,
+    limit: Limit,
+) -> Option<(&'static str, &'static str)> {
+    let metrics = &kernel.metrics;
+    let percent = |unit| metrics.load(unit).map(|load| 100.0 * load);
+    match limit.unit {
+        Unit::Latency if metrics.uses_tensor_cores() => Some((
+            "latency",
+            "A deeper pipeline or other tile sizes may keep the tensor cores busier.",
+        )),
+        Unit::Latency | Unit::Dram => {
+            let next = match metrics.dram_at_most()? {
+                NEARLY_ATTAINABLE.. => words(Unit::Dram).1,
+                HALF_ATTAINABLE.. => {
+                    "More accesses in flight would help until it saturates DRAM, and then only moving fewer bytes will."
+                }
+                _ => return None,
+            };
+            Some((words(limit.unit).0, next))
+        }
+        Unit::Issue if kernel.model.lesser_pipe.is_some() => {
+            pipe_words(kernel.model.lesser_pipe?, metrics)
+        }
+        Unit::Issue if limit.percent > percent(Unit::Issue)? + 0.5 => Some((
+            "barriers, constant loads or special functions",
+            "More work in each thread would need fewer barriers and constant loads.",
+        )),
+        Unit::Issue if percent(Unit::Fp32)? >= MOSTLY * limit.percent => Some((
+            "instruction issue",
+            "Most of its instructions are FP32 arithmetic, so there are few to remove. It can gain only by \
+             overlapping its loads with that arithmetic, by a smaller type, or from the tensor cores.",
+        )),
+        _ => None,
+    }
+}
+
+fn pipe_words(pipe: Pipe, metrics: &Metrics) -> Option<(&'static str, &'static str)> {
     match pipe {
         Pipe::Logic | Pipe::IntegerProduct => Some((
             "integer and logical instructions",
@@ -89,6 +132,10 @@ fn pipe_words(pipe: Pipe) -> Option<(&'static str, &'static str)> {
         Pipe::Special => Some((
             "special functions and conversions",
             "Take exponentials, roots, divisions and conversions out of its loops, or reuse their results.",
+        )),
+        Pipe::Address if metrics.get("barrier_requests").is_none() => Some((
+            "constant loads",
+            "Each thread loads the kernel's arguments, so more work in each thread would need fewer.",
         )),
         Pipe::Address => Some((
             "barriers and constant loads",
@@ -105,7 +152,10 @@ fn words(unit: Unit) -> (&'static str, &'static str) {
             "DRAM",
             "Only moving fewer bytes will make it much faster, by fusion or a smaller type.",
         ),
-        Unit::L2 => ("the L2 cache", "Larger tiles would read the same data less often."),
+        Unit::L2 => (
+            "the L2 cache",
+            "Only moving fewer bytes will make it much faster, by fusion, a smaller type or larger tiles.",
+        ),
         Unit::L1 => {
             ("L1 and shared memory", "Wider accesses or more reuse in registers would relieve it.")
         }
@@ -133,6 +183,7 @@ fn without_limit(kernel: &InspectedConfig) -> String {
     let asked = kernel.metrics.get("requested_bandwidth_of_peak").filter(|share| !share.is_partial);
     let rest = match asked.map(|share| share.value) {
         _ if kernel.is_brief() => BRIEF,
+        _ if kernel.metrics.seconds().is_none() => "",
         _ if kernel.metrics.knows_caches() && !kernel.metrics.knows_arithmetic() => {
             "No level of memory is near its peak. Without its code, the load on the other units is not known."
         }
@@ -157,13 +208,19 @@ fn without_limit(kernel: &InspectedConfig) -> String {
 }
 
 fn stalls(metrics: &Metrics) -> Option<String> {
+    let has_shared = metrics.value("shared_bytes_per_block") != Some(0.0);
     let parts: Vec<_> = metrics
         .stalls()
         .iter()
         .take(MAX_STALLS)
         .enumerate()
         .filter(|&(rank, &(_, percent))| rank == 0 || percent >= MIN_STALL_PERCENT)
-        .map(|(_, (reason, percent))| format!("{reason} {percent:.0}% of the time"))
+        .map(|(_, &(reason, percent))| match reason {
+            // NVIDIA's reasons for it are also those of other instructions.
+            "shared memory" if !has_shared => ("shuffles and special functions", percent),
+            _ => (reason, percent),
+        })
+        .map(|(reason, percent)| format!("{reason} {percent:.0}% of the time"))
         .collect();
     (!parts.is_empty()).then(|| format!("Its warps wait for {}.", parts.join(", and for ")))
 }

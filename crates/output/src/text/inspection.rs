@@ -73,6 +73,9 @@ pub(crate) fn time_and_launches(kernel: &InspectedKernel) -> String {
     });
     let shapes = match kernel.shapes.len() {
         1 => String::new(),
+        several if kernel.shapes[0].variant.is_some() => {
+            format!(" in {several} configurations, with their trials")
+        }
         several => format!(" in {several} shapes"),
     };
     format!(
@@ -133,7 +136,8 @@ fn write_config(
         }
     }
     kernel_code::write_hot_lines(out, config, width)?;
-    if let Some(why) = config.skipped {
+    let is_unexplained = |why: &&str| config.findings.iter().all(|it| it.diagnostic.id != *why);
+    if let Some(why) = config.skipped.filter(is_unexplained) {
         paragraph(out, DIM, "  skipped  ", why, width)?;
     }
     if let Some(verdict) = &config.verdict {
@@ -256,8 +260,11 @@ fn accesses(metrics: &Metrics) -> Vec<Figure> {
 
 /// The load on each unit that does anything.
 fn loads(metrics: &Metrics) -> Vec<Figure> {
-    let is_used =
-        |&(_, name): &(Unit, &str)| metrics.get(name).is_some_and(|load| load.value >= 0.5);
+    let is_used = |&(unit, name): &(Unit, &str)| {
+        // The compiler puts some plain arithmetic in the tensor pipe.
+        let least = if unit == Unit::Tensor { 5.0 } else { 0.5 };
+        metrics.get(name).is_some_and(|load| load.value >= least)
+    };
     let load = |(unit, name): (Unit, &str)| {
         figure(metrics, name, |value| format!("{} at {value:.0}%", unit.label()))
     };
@@ -274,9 +281,10 @@ fn rates(metrics: &Metrics) -> Vec<Figure> {
         figure(metrics, name, |value| format!("{label} {:.0}%", value.min(100.0)))
     });
     let of_peak = metrics.get("requested_bandwidth_of_peak").map(|share| match share.value {
+        ..=100.0 if metrics.get("distinct_bytes").is_some() => String::new(),
         ..0.5 => ", under 1% of the memory's peak".to_owned(),
         percent @ ..=100.0 => format!(", {percent:.0}% of the memory's peak"),
-        _ => ", more than the memory's peak".to_owned(),
+        _ => ", so caches serve much of it".to_owned(),
     });
     let (pipe, _, rate) =
         PIPES.into_iter().find(|(.., rate)| metrics.get(rate).is_some()).unwrap_or(PIPES[0]);

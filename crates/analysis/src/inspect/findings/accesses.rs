@@ -139,16 +139,23 @@ fn bank_conflicts(kernel: &InspectedConfig) -> Option<Candidate> {
     let is_wide = width >= 16.0;
     let cuda = match verb {
         "Atomics" => {
-            "Spread the atomics over more copies of the array, so that only a few threads share \
-             each, and add up the copies at the end."
+            "If shared memory has room, give each lane a bank of its own: interleave 32 copies of \
+             the array, as in `bins[value * 32 + lane]`, and add them up at the end."
         }
-        _ if is_wide => {
+        _ if is_wide && kernel.metrics.uses_tensor_cores() => {
             "Pad each row of the array by 16 bytes, or swizzle its index in units of that size."
         }
+        _ if is_wide => {
+            "Have neighbouring threads touch neighbouring pieces of 16 bytes, and interleave the pieces if \
+             each thread takes several. If they touch different rows, pad each row by 16 bytes instead."
+        }
+        _ if (1.0..4.0).contains(&width) => {
+            "A bank is 4 bytes wide, so keep each lane's elements in the words of its own bank. Where \
+             threads must read a column, pad each row of the array by 4 bytes instead."
+        }
         _ => {
-            "Have neighbouring threads touch neighbouring elements. Where they must \
-             read a column, pad each row of the array by one element, or swizzle its \
-             index."
+            "Have neighbouring threads touch neighbouring elements, and interleave them if each thread \
+             takes several. Where threads must read a column, pad each row by one element instead."
         }
     };
     let l1 = kernel.metrics.load(Unit::L1).zip(kernel.metrics.l1_cycles());

@@ -91,7 +91,7 @@ pub(super) fn narrow_tile_loads(kernel: &InspectedConfig) -> Option<Candidate> {
     (is_fed && low_reuse(kernel).is_none()).then(|| Candidate {
         id: "narrow-accesses",
         message: format!(
-            "Its loads from shared memory are {:.0}% of its instructions, and are {width:.0} bytes wide where they could be {WIDEST}.",
+            "Its loads from shared memory are {:.0}% of its instructions, and move {width:.0} bytes per thread on average, where they could move {WIDEST}.",
             100.0 * share
         ),
         advice: Advice {

@@ -36,6 +36,15 @@ impl InspectedConfig {
         self.utilisation().is_none_or(|percent| percent < SATURATED)
             && !(is_issuing || self.metrics.uses_tensor_cores() || self.seems_tiled())
     }
+
+    /// The fraction of its time that a whole wave would save, if it has few warps and work to share among more.
+    fn gain_of_more_warps(&self) -> Option<f64> {
+        let (waves, warps) = (self.metrics.value("waves")?, self.warps()?);
+        let loops = self.metrics.value("global_load_requests")? / warps >= 16.0;
+        let is_thin =
+            waves < 0.5 && warps / self.metrics.value("multiprocessors")? < ENOUGH_WARPS / 2.0;
+        (is_thin && loops && self.could_use_warps() && !self.is_brief()).then_some(1.0 - waves)
+    }
 }
 
 fn small_grid(kernel: &InspectedConfig) -> Option<Candidate> {
@@ -52,25 +61,24 @@ fn small_grid(kernel: &InspectedConfig) -> Option<Candidate> {
             library: LARGER_INPUTS,
         }
     };
+    let thin = kernel.gain_of_more_warps();
+    let also = if thin.is_some() { ", and gives each too few warps" } else { "" };
     (blocks < 0.75 * multiprocessors).then(|| Candidate {
         id: "small-grid",
         message: format!(
-            "Its grid has work for only {blocks} of {owner}'s {multiprocessors} multiprocessors."
+            "Its grid has work for only {blocks} of {owner}'s {multiprocessors} multiprocessors{also}."
         ),
         advice,
-        gain: Some(1.0 - blocks / multiprocessors),
+        gain: thin.or(Some(1.0 - blocks / multiprocessors)),
         ..Candidate::default()
     })
 }
 
 fn too_few_warps(kernel: &InspectedConfig) -> Option<Candidate> {
+    let gain = kernel.gain_of_more_warps()?;
     let waves = kernel.metrics.value("waves")?;
-    let warps = kernel.warps()?;
-    let resident = warps / kernel.metrics.value("multiprocessors")?;
-    // Only a kernel that loops over memory has work to share among more warps.
-    let loops = kernel.metrics.value("global_load_requests")? / warps >= 16.0;
-    let is_thin = waves < 0.5 && resident < ENOUGH_WARPS / 2.0 && small_grid(kernel).is_none();
-    (is_thin && loops && kernel.could_use_warps() && !kernel.is_brief()).then(|| Candidate {
+    let resident = kernel.warps()? / kernel.metrics.value("multiprocessors")?;
+    small_grid(kernel).is_none().then(|| Candidate {
         id: "too-few-warps",
         message: format!(
             "Its grid gives each multiprocessor {resident:.0} warps, where {:.0} would fit. \
@@ -82,7 +90,7 @@ fn too_few_warps(kernel: &InspectedConfig) -> Option<Candidate> {
             triton: "Launch more programs, or raise num_warps.",
             library: LARGER_INPUTS,
         },
-        gain: Some(1.0 - waves),
+        gain: Some(gain),
         ..Candidate::default()
     })
 }
@@ -139,7 +147,8 @@ pub(super) fn little_work(kernel: &InspectedConfig) -> Option<Candidate> {
     let is_brief = value("duration_ns")? / waves < 3_000.0;
     let dram = value("dram_throughput").or(value("dram_throughput_if_cold"));
     // What all threads share, such as a table of weights, is no work of their own.
-    let requested = || Some(value("global_load_bytes")? + value("global_store_bytes")?);
+    let requested =
+        || Some(value("global_load_bytes")? + value("global_store_bytes").unwrap_or_default());
     let (bytes, is_starved) = match value("distinct_bytes").or_else(requested).zip(dram) {
         Some((bytes, dram)) => (bytes / threads, bytes / threads <= 8.5 && dram < SATURATED),
         None => {
@@ -208,7 +217,9 @@ pub(super) fn barriers(kernel: &InspectedConfig) -> Option<Candidate> {
             triton: "Reduce once after the loop and not in each iteration, or lower num_warps.",
             ..Advice::default()
         },
-        line: kernel.line_with_most(|line| line.value("barrier_requests").unwrap_or_default()),
+        line: kernel.line_with_most(|line| {
+            ["barrier_requests", "shuffle_requests"].into_iter().filter_map(|name| line.value(name)).sum()
+        }),
         gain: Some(gain),
         relieves: &[Unit::Issue, Unit::L1],
     })

@@ -85,7 +85,7 @@ impl<'a> Launch<'a> {
         let bytes = self.demand.distinct_bytes();
         let beats_dram =
             || Some(self.demand.dram_bytes() > FASTEST_DRAM * self.chip.bandwidth? * self.seconds?);
-        bytes <= self.chip.l2_bytes / 2.0
+        bytes <= self.chip.l2_bytes
             || (bytes <= 2.0 * self.chip.l2_bytes && beats_dram() == Some(true))
     }
 

@@ -28,7 +28,10 @@ impl Launch<'_> {
     ) -> Model {
         let chip = &self.chip;
         let busy = self.busy_seconds(seconds);
-        let hidden = self.hidden_loop(&busy, seconds);
+        // The basic probes give no load on DRAM, but its traffic may take the time all the same.
+        let streaming = metrics.value("sector_bandwidth_of_peak").filter(|_| !self.is_detailed);
+        let is_streaming = streaming.is_some_and(|percent| percent >= 100.0 * EXPLAINED);
+        let hidden = self.hidden_loop(&busy, seconds).filter(|_| !is_streaming);
         let guesses = Vec::from_iter(hidden.iter().flat_map(|&(open, share)| {
             open.loads(self.resident_warps, chip).map(move |(unit, load)| (unit, load * share))
         }));
