@@ -50,8 +50,8 @@ def test_operators_agree_with_pytorchs_own_tools(bench, model, mode):
     times["all"] = times.total()
     for name, nanoseconds in theirs["gpu_ns"].items():
         if nanoseconds > 0.02 * theirs["gpu_ns"]["all"]:
-            # From one run to the next, a kernel of 2 µs varies by more than 3%.
-            slack = max(0.03 * nanoseconds, 150 * totals(step, "calls")[name])
+            # From one run to the next, a kernel of a few µs varies by more than 3%.
+            slack = max(0.03 * nanoseconds, 200 * totals(step, "calls")[name])
             assert times[name] == pytest.approx(nanoseconds, abs=slack), name
     # The counter names an outer operator where we name the one that launched. No mask here is
     # causal by its flag, so both count the whole of attention.

@@ -25,4 +25,6 @@ def test_loops_in_pytorch(bench, kind):
     assert_counts_the_programs_steps(bench, report)
     # New shapes bring new kernels, which have operators recorded again.
     if kind not in ["server", "beams"]:
-        assert report["loops"][0]["operator_steps"] <= 0.4 * report["loops"][0]["steps"]
+        # A short evaluation keeps them on for an epoch, until it comes round again.
+        share = 0.5 if kind == "epochs" else 0.4
+        assert report["loops"][0]["operator_steps"] <= share * report["loops"][0]["steps"]
