@@ -13,16 +13,18 @@ from ._executable import Error
 def load_ipython_extension(shell: Any) -> None:
     """IPython calls this for `%load_ext warplight`."""
 
-    def warplight(line: str, cell: str) -> object:
+    def warplight(line: str, cell: str | None = None) -> object:
         """Records the GPU work of a cell, and prints its summary.
 
         %%warplight [VARIABLE] [OPTIONS]
 
-        VARIABLE gets the run. `%%warplight --help` lists the options.
+        VARIABLE gets the run. `%warplight --help` lists the options.
         """
-        return _run_cell(shell, shlex.split(line), cell)
+        # IPython refuses a cell magic with no body, so only the line magic can stand alone.
+        words = shlex.split(line) if cell is not None else ["--help"]
+        return _run_cell(shell, words, cell or "")
 
-    shell.register_magic_function(warplight, "cell")
+    shell.register_magic_function(warplight, "line_cell")
 
 
 def _run_cell(shell: Any, words: list[str], cell: str) -> object:

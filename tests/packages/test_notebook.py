@@ -59,7 +59,7 @@ def test_a_mistake_runs_nothing_and_leaves_no_file(sandbox):
         "%%warplight --cpu\nprint('ran')",
         "%%warplight run.warp\nprint('ran')",
         "%%warplight\nprint('ran')\n(",
-        "%%warplight --help\nprint('ran')",
+        "%warplight --help",
     )
     assert "--cpu" in printed(option, "stderr") and "use -o" in printed(variable, "stderr")
     assert of_type(syntax, "error").ename.endswith("Error")

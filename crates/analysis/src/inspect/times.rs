@@ -177,7 +177,6 @@ impl Metrics {
         let (time, replayed) = (self.value("duration_ns")?, self.value("gpu__time_duration.sum")?);
         let is_slower = replayed - COUNTERS_ADD_NS > COLD * time;
         (is_slower && self.value("dram_read_bytes")? <= LARGEST_L2).then_some(())?;
-        let is_load = |name: &str| name.ends_with("_throughput") && !name.contains("__");
         // No unit works beyond its peak, so such a time is of a launch with less work.
         let busiest =
             self.value("compute_throughput").into_iter().chain(self.value("l1_throughput"));
@@ -187,6 +186,7 @@ impl Metrics {
             self.0.remove(name);
         }
         self.0.remove("memory_throughput");
+        let is_load = |name: &str| name.ends_with("_throughput") && !name.contains("__");
         for (_, load) in self.0.iter_mut().filter(|(name, _)| is_load(name)) {
             (load.value, load.source) =
                 ((load.value * replayed / time).min(100.0), Source::Estimate);

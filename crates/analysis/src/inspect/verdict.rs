@@ -74,7 +74,7 @@ fn caveat(kernel: &InspectedConfig, Limit { unit, percent, source }: Limit) -> O
         ))
     } else if unit == Unit::Tensor && source == Source::Model {
         Some("The true figure is higher if the chip slows its clock for them.".to_owned())
-    } else if is_higher(Unit::L2) {
+    } else if matches!(unit, Unit::Dram | Unit::Latency) && is_higher(Unit::L2) {
         Some("The higher figure for L2 is mostly DRAM's traffic passing through.".to_owned())
     } else {
         let is_open = kernel.findings.is_empty()

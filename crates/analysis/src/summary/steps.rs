@@ -53,7 +53,7 @@ pub enum Scope {
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StepError {
-    #[error("No NVTX range or kernel named {0} begins steps of GPU work")]
+    #[error("No NVTX range or kernel named {0} starts a step")]
     UnknownName(String),
     #[error("No loop was found, so there are no steps to choose from")]
     NoLoop,

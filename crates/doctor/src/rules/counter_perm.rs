@@ -11,7 +11,7 @@ pub(crate) const RULE: Rule = Rule {
     who: Who::Administrator,
     impact: Impact::Counters,
     fix: "Set the driver's option that opens them to all users, rebuild the initramfs and reboot. \
-          `warplight fix` shows the change, and makes it with a backup.",
+          `warplight fix` shows the change, and with `--apply` makes it and keeps a backup.",
     check: "`grep RmProfilingAdminOnly /proc/driver/nvidia/params` gives 0.",
     retry: Some(Retry {
         after: &["with sudo", "using sudo", "as root"],

@@ -29,7 +29,7 @@ pub(crate) const RULE: Rule = Rule {
                Have the administrator stop the nvidia-dcgm and dcgm-exporter services, or their \
                pods, for the run. `fuser -v /dev/nvidia*` as root lists who has the GPU open.",
     }),
-    decide: "Run `pgrep -a 'nv-hostengine|dcgm|ncu|nsys'` on the host.",
+    decide: "Run `ps -e | grep -E 'nv-hostengine|dcgm|ncu|nsys'` on the host.",
     phrases: &[PHRASES, FROM_DCGM],
     detect,
     ..Rule::DEFAULTS

@@ -7,7 +7,7 @@ const EXITED: Phrases =
 
 pub(crate) const RULE: Rule = Rule {
     id: "program-failed",
-    cause: "The program failed before it gave the GPU any work.",
+    cause: "The program failed before any GPU work was recorded.",
     who: Who::You,
     impact: Impact::OneRun,
     fix: "Read its own output, and check that it runs without warplight.",

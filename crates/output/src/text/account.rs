@@ -53,9 +53,10 @@ fn lines(main: &Loop, layout: Layout) -> Vec<(&'static str, String)> {
         }
         (label, parts.join(", "))
     };
+    let has_floor = !large(vec![(account.floor_ns, "")], MIN_TERM).is_empty();
     let terms = vec![
         (account.floor_ns, "hardware floor"),
-        (account.above_floor_ns, "above it"),
+        (account.above_floor_ns, if has_floor { "above it" } else { "above the hardware floor" }),
         (account.communication_ns, "communication"),
         (account.copies_ns, "copies"),
         (account.unknown_ns, "not modelled"),

@@ -186,6 +186,11 @@ fn explain_start(program: &Path, error: &io::Error) -> Option<Failure> {
             "needs an interpreter or a loader that is missing",
             "Check its #! line, which Windows line endings also break, or what system it was built for.",
         ),
+        ErrorKind::NotFound if ["ncu", "nsys"].map(Path::new).contains(&program) => failure(
+            NOT_FOUND,
+            "was not found on the PATH",
+            "NVIDIA's installers do not put it there. `warplight doctor` lists each tool that is installed, with its path.",
+        ),
         ErrorKind::NotFound if is_bare => failure(
             NOT_FOUND,
             "was not found on the PATH",

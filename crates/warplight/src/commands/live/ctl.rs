@@ -97,8 +97,7 @@ fn choose(pid: Option<u32>) -> Result<Run> {
     let owner = lineage.find_map(|pid| {
         runs.iter().position(|run| run.members().iter().any(|member| member.pid == pid))
     });
-    let elsewhere =
-        "A run is steered by its own user, with the same TMPDIR. `warplight status` lists them.";
+    let elsewhere = "`ctl` finds only the runs that you started, with the same TMPDIR. `warplight status` lists them.";
     let (message, next) = match (owner, pid, runs.len()) {
         (Some(index), ..) => return Ok(runs.swap_remove(index)),
         (None, None, 1) => return Ok(runs.swap_remove(0)),
