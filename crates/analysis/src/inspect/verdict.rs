@@ -99,6 +99,9 @@ fn particular_words(
         )),
         Unit::Latency | Unit::Dram => {
             let next = match metrics.dram_at_most()? {
+                NEARLY_ATTAINABLE.. if limit.unit == Unit::Latency => {
+                    "More accesses in flight would help only if its data is in L2. Otherwise it must move fewer bytes."
+                }
                 NEARLY_ATTAINABLE.. => words(Unit::Dram).1,
                 HALF_ATTAINABLE.. => {
                     "More accesses in flight would help until it saturates DRAM, and then only moving fewer bytes will."
@@ -110,10 +113,14 @@ fn particular_words(
         Unit::Issue if kernel.model.lesser_pipe.is_some() => {
             pipe_words(kernel.model.lesser_pipe?, metrics)
         }
-        Unit::Issue if limit.percent > percent(Unit::Issue)? + 0.5 => Some((
-            "barriers, constant loads or special functions",
-            "More work in each thread would need fewer barriers and constant loads.",
-        )),
+        // Counters say only that one of the smaller pipes is busier than the schedulers.
+        Unit::Issue if limit.percent > percent(Unit::Issue)? + 0.5 => {
+            let name = match metrics.get("barrier_requests") {
+                Some(_) => "barriers, constant loads or special functions",
+                None => "constant loads or special functions",
+            };
+            Some((name, "Give each thread more work, and reuse the results of special functions."))
+        }
         Unit::Issue if percent(Unit::Fp32)? >= MOSTLY * limit.percent => Some((
             "instruction issue",
             "Most of its instructions are FP32 arithmetic, so there are few to remove. It can gain only by \

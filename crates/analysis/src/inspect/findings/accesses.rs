@@ -140,7 +140,7 @@ fn bank_conflicts(kernel: &InspectedConfig) -> Option<Candidate> {
     let cuda = match verb {
         "Atomics" => {
             "If shared memory has room, give each lane a bank of its own: interleave 32 copies of \
-             the array, as in `bins[value * 32 + lane]`, and add them up at the end."
+             the array for the whole block, as in `bins[value * 32 + lane]`, and add them up at the end."
         }
         _ if is_wide && kernel.metrics.uses_tensor_cores() => {
             "Pad each row of the array by 16 bytes, or swizzle its index in units of that size."

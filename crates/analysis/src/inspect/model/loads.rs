@@ -97,7 +97,9 @@ impl Launch<'_> {
         if !self.has_unseen {
             busy.push((Unit::L2, demand.l2_seconds(chip)));
             let bandwidth = chip.bandwidth.filter(|_| self.is_detailed);
-            busy.extend(bandwidth.map(|peak| (Unit::Dram, demand.dram_bytes() / peak)));
+            let bytes =
+                if self.may_be_in_l2() { demand.compulsory_bytes() } else { demand.dram_bytes() };
+            busy.extend(bandwidth.map(|peak| (Unit::Dram, bytes / peak)));
         }
         busy.extend(self.execution.iter().flat_map(|execution| execution.work.seconds(chip)));
         if busy.iter().all(|&(unit, _)| unit != Unit::Tensor) {

@@ -105,6 +105,11 @@ impl Demand {
         SECTOR_BYTES * (self.first_read + self.first_written)
     }
 
+    /// What DRAM moves if L2 starts empty, and has room for all of the data.
+    pub(super) fn compulsory_bytes(&self) -> f64 {
+        SECTOR_BYTES * (self.first_read + self.dram_written)
+    }
+
     pub(super) fn dram_bytes(&self) -> f64 {
         SECTOR_BYTES * (self.dram_read + self.dram_written)
     }
