@@ -20,7 +20,7 @@ pub(super) const BEYOND_DRAM: f64 = 105.0;
 /// So many bytes may still be in the L2 cache from the kernel before.
 const FITS_IN_L2: f64 = (64 << 20) as f64;
 /// L1 passes this many sectors in a cycle, if they are of one line.
-const SECTORS_A_CYCLE: f64 = 4.0;
+pub(super) const SECTORS_A_CYCLE: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -144,9 +144,13 @@ impl Metrics {
 
     /// The percentage of DRAM's peak that it takes, or may take if the caches served less than is known.
     pub(super) fn dram_at_most(&self) -> Option<f64> {
-        let all_sectors =
-            || self.value("sector_bandwidth_of_peak").filter(|_| !self.knows_caches());
-        self.value("dram_throughput").or(self.value("dram_throughput_if_cold")).or_else(all_sectors)
+        let known = self.value("dram_throughput").or(self.value("dram_throughput_if_cold"));
+        known.or(self.dram_without_caches())
+    }
+
+    /// Where the caches were not simulated, the percentage of DRAM's peak that all of its sectors would take.
+    pub(super) fn dram_without_caches(&self) -> Option<f64> {
+        self.value("sector_bandwidth_of_peak").filter(|_| !self.knows_caches())
     }
 
     /// Whether probes have simulated the caches on all that a kernel moves.

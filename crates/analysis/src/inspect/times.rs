@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use warplight_format::{Device, Inspection, Method, are_alike};
 
+use super::limit::SECTORS_A_CYCLE;
 use super::{Metrics, Source};
 use crate::stats::{Durations, Timing};
 
@@ -29,7 +30,7 @@ pub(super) struct Times {
     pub(super) traced: Durations,
     /// Between CUDA events.
     timed: Vec<u64>,
-    /// That of `timed`.
+    /// The quality of the times in `timed`.
     quality: Quality,
     /// How the last launch was measured.
     last_method: Method,
@@ -159,8 +160,10 @@ impl Metrics {
     /// Launches that are taken together may differ in size. A time in which L1 could not have passed on the
     /// measured launch's sectors is another's.
     pub(super) fn drop_impossible_time(&mut self, device: &Device) -> Option<()> {
-        let cycles =
-            self.value("global_load_sectors")? / 4.0 + self.value("global_store_sectors")? / 2.0;
+        // L1 passes stores on at half the rate of loads.
+        let sectors =
+            self.value("global_load_sectors")? + 2.0 * self.value("global_store_sectors")?;
+        let cycles = sectors / SECTORS_A_CYCLE;
         let cycles_a_second = 1e3 * f64::from(device.kilohertz) * f64::from(device.multiprocessors);
         let longest =
             self.value("duration_ns")? + self.value("duration_error_ns").unwrap_or_default();

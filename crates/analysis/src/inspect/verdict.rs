@@ -62,7 +62,7 @@ pub(super) fn verdict(kernel: &InspectedConfig, author: Author) -> Option<String
 fn caveat(kernel: &InspectedConfig, Limit { unit, percent, source }: Limit) -> Option<String> {
     let metrics = &kernel.metrics;
     let cold = metrics.value("dram_throughput_if_cold").filter(|&percent| percent >= SATURATED);
-    let is_higher = |other| metrics.load(other).is_some_and(|load| 100.0 * load > percent + 0.5);
+    let is_l2_higher = metrics.load(Unit::L2).is_some_and(|load| 100.0 * load > percent + 0.5);
     if let Some(line) = kernel.model.open_loop {
         let place = if line > 0 { format!(" on line {line}") } else { String::new() };
         Some(format!(
@@ -74,7 +74,7 @@ fn caveat(kernel: &InspectedConfig, Limit { unit, percent, source }: Limit) -> O
         ))
     } else if unit == Unit::Tensor && source == Source::Model {
         Some("The true figure is higher if the chip slows its clock for them.".to_owned())
-    } else if matches!(unit, Unit::Dram | Unit::Latency) && is_higher(Unit::L2) {
+    } else if matches!(unit, Unit::Dram | Unit::Latency) && is_l2_higher {
         Some("The higher figure for L2 is mostly DRAM's traffic passing through.".to_owned())
     } else {
         let is_open = kernel.findings.is_empty()

@@ -93,8 +93,7 @@ fn waste(kernel: &InspectedConfig, space: &str, faulty_from: f64) -> Option<Wast
 
 /// The load that global and local memory put on their busiest level, as a fraction.
 fn memory_load(metrics: &Metrics) -> Option<f64> {
-    let asked = metrics.value("sector_bandwidth_of_peak").filter(|_| !metrics.knows_caches());
-    let asked = asked.map(|percent| (percent / 100.0).min(1.0));
+    let asked = metrics.dram_without_caches().map(|percent| (percent / 100.0).min(1.0));
     // In a small grid, the multiprocessors that have a block are busier than the mean.
     let in_use = metrics.value("blocks").zip(metrics.value("multiprocessors"));
     let in_use = in_use.map_or(1.0, |(blocks, all)| (blocks / all).min(1.0));

@@ -29,8 +29,8 @@ impl Launch<'_> {
         let chip = &self.chip;
         let busy = self.busy_seconds(seconds);
         // The basic probes give no load on DRAM, but its traffic may take the time all the same.
-        let streaming = metrics.value("sector_bandwidth_of_peak").filter(|_| !self.is_detailed);
-        let is_streaming = streaming.is_some_and(|percent| percent >= 100.0 * EXPLAINED);
+        let is_streaming =
+            metrics.dram_without_caches().is_some_and(|percent| percent >= 100.0 * EXPLAINED);
         let hidden = self.hidden_loop(&busy, seconds).filter(|_| !is_streaming);
         let guesses = Vec::from_iter(hidden.iter().flat_map(|&(open, share)| {
             open.loads(self.resident_warps, chip).map(move |(unit, load)| (unit, load * share))
