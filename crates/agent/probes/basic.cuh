@@ -123,7 +123,9 @@ PLAIN_PROBE(warplight_basic_local, kLocalLoad)
 
 // cp.async. A lane that only fills with zeros has no source.
 PROBE warplight_basic_async_copy(void* data, uint64_t pc, void* source, uint32_t, uint32_t width) {
-  if (data) global(data, pc, kGlobalLoad, Count(source), width, source != nullptr);
+  if (!data) return 0;
+  const bool reads = source != nullptr;
+  global(data, pc, Warp().count(reads) > 0 ? kGlobalLoad : kZeroFill, Count(source), width, reads);
   return 0;
 }
 

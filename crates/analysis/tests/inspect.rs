@@ -4,7 +4,7 @@ use warplight_analysis::diff::{Subject, compare};
 use warplight_analysis::inspect::{InspectedConfig, Source, Unit};
 use warplight_analysis::{Filter, Input, Summarise, Summary, Trace};
 use warplight_format::{
-    Access, Counter, Device, Inspection, LaunchConfig, Method, Request, Site, Traffic,
+    Access, Counter, Device, Inspection, LaunchConfig, Method, Request, Site, Traffic, Tuning,
 };
 use warplight_testing::{Program, US};
 
@@ -363,4 +363,84 @@ fn the_roofline_is_that_of_the_pipe_that_does_the_work() {
     assert_eq!(rate_and_share(&halves), Some(("flops_tensor_per_second".to_owned(), 59.0)));
     // Its work is on integers.
     assert_eq!(rate_and_share(&[]), None);
+}
+
+#[test]
+fn a_replay_that_needs_more_time_than_other_arguments_take_is_a_shape_of_its_own() {
+    let counters = [("gpu__time_duration.sum", 7500.0), ("compute_throughput", 56.0)];
+    let mut kernel = Kernel::new("fill", 1056, 256, &[]).counters(&counters).timed(&[1300; 2]);
+    let rows = &mut kernel.program.events.inspections;
+    (rows[0].duration, rows[0].arguments) = (7500, 1);
+    let shapes = kernel.summary().inspected.unwrap().kernels.remove(0).shapes;
+    assert_eq!(Vec::from_iter(shapes.iter().map(|it| it.duration())), [Some(7500), Some(1300)]);
+}
+
+#[test]
+fn counted_pipes_go_to_the_units_that_the_model_gives_them() {
+    let counted = |float_threads, address, summary| {
+        let kernel = Kernel::new("index", 4224, 256, &[100 * US]).counters(&[
+            ("fp32_throughput", 40.0),
+            ("issue_throughput", 45.0),
+            ("barrier_and_constant_throughput", address),
+            ("compute_throughput", summary),
+            ("float_thread_instructions", float_threads),
+            ("active_lanes", 32.0),
+            ("peak_fp32_flops_per_cycle", 256.0),
+            ("cycles", 1000.0),
+        ]);
+        let InspectedConfig { metrics, verdict, .. } = kernel.inspected();
+        let loads =
+            ["fp32_throughput", "issue_throughput"].map(|it| metrics.get(it).unwrap().value);
+        (loads, verdict.unwrap().split(',').next().unwrap().to_owned())
+    };
+    let limited_by = |words| format!("It is limited by {words}");
+    assert_eq!(
+        counted(0.0, 10.0, 80.0),
+        ([0.0, 80.0], limited_by("integer and logical instructions"))
+    );
+    assert_eq!(
+        counted(51_200.0, 70.0, 70.0),
+        ([40.0, 70.0], limited_by("loads of arguments and constants"))
+    );
+}
+
+#[test]
+fn a_streaming_kernel_is_told_how_much_is_left_to_gain() {
+    let verdict = |dram| {
+        let counters = [("dram_throughput", dram), ("compute_throughput", 16.0)];
+        Kernel::new("copy", 65536, 256, &[123 * US])
+            .counters(&counters)
+            .inspected()
+            .verdict
+            .unwrap()
+    };
+    assert!(verdict(54.0).contains("the highest load is on DRAM, at 54%"));
+    assert!(verdict(54.0).contains("up to about 40%") && verdict(72.0).contains("up to about 20%"));
+    assert!(verdict(86.0).contains("Only moving fewer bytes"));
+}
+
+#[test]
+fn an_autotuners_trials_do_not_count_towards_a_kernels_rank() {
+    let mut kernel = Kernel::new("tuned", 512, 256, &[]).timed(&[200 * US; 2]);
+    let rows = &mut kernel.program.events.inspections;
+    rows.iter_mut().for_each(|row| row.tuning = Tuning::CHOSEN);
+    (rows[0].tuning, rows[0].launches) = (Tuning::TRIED, 98);
+    let kernel = kernel.summary().inspected.unwrap().kernels.remove(0);
+    assert_eq!((kernel.calls, kernel.trial_calls), (100, 98));
+    assert_eq!([kernel.time, kernel.own_time], [Some(20_000 * US), Some(400 * US)]);
+}
+
+#[test]
+fn page_faults_save_their_time_less_that_of_a_prefetch() {
+    let mut kernel = Kernel::new("solve", 396, 512, &[]).timed(&[7000 * US]);
+    kernel.program.events.inspections[1].migrated = 40_000_000;
+    assert_eq!(kernel.inspected().findings[0].saving, Some(6000 * US));
+}
+
+#[test]
+fn a_kernel_with_no_shared_memory_is_not_said_to_wait_for_it() {
+    let kernel =
+        Kernel::new("wmma", 1024, 512, &[600 * US]).counters(&[("stall_shared_memory", 37.0)]);
+    let kernel = kernel.inspected();
+    assert_eq!(kernel.stalls(&kernel.metrics), [("L1, shuffles or special functions", 37.0)]);
 }

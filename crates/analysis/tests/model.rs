@@ -81,8 +81,8 @@ fn the_figures_are_near_ncus() {
             };
             let (is_comparable, slack) = match name {
                 "dram_read_bytes" => (true, 0.1 * theirs),
-                // ncu's figure for L1 leaves out its tags, and takes in the link to L2.
-                "l1_throughput" => (theirs > 60.0, 11.0),
+                // ncu's figure for L1 leaves out its tags.
+                "l1_throughput" => (theirs > 20.0, 11.0),
                 // That for FP32 takes in the products of integers.
                 "fp32_throughput" => (theirs > 60.0, 11.0),
                 _ if name.ends_with("throughput") => (true, 6.0),

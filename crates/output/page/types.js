@@ -67,7 +67,8 @@
  * @typedef {{names: [string, string], lead: string | null, verdict: string, steps: [number, number] | null,
  *   problems: (Remark & {severity: string, side: string | null})[], changes: Change[],
  *   rows: [string, string, string[]][]}} Diff
- * @typedef {{name: string, share: Maybe, time: string, shapes: [string, string][][]}} KernelWords
+ * @typedef {[string, string][]} Stalls The metric of each stall, with its words.
+ * @typedef {{name: string, share: Maybe, time: string, stalls: Stalls, shapes: [string, string][][]}} KernelWords
  * @typedef {{loads: [string, string, string][], kernels: KernelWords[]}} InspectionWords
  * @typedef {{process: number, group: string, title: string, kind: string, unit: number, counts: number[]}} RowIndex
  * @typedef {{texts: string[], rows: RowIndex[], shortNames: string[], classes: string[], isOverview: boolean,

@@ -207,8 +207,11 @@ impl Inspector {
             workload.mark_skipped(Skip::IN_GRAPH);
             return pass(Some(workload));
         }
-        // SAFETY: likewise.
-        let reachable = unsafe { reachable_bytes(&launch, &self.queries) };
+        let reachable = match method {
+            Method::EVENTS => 0,
+            // SAFETY: likewise.
+            _ => unsafe { reachable_bytes(&launch, &self.queries) },
+        };
         // SAFETY: likewise, and we hold the launch lock.
         match drained.and_then(|()| unsafe { self.begin(method, &launch, &workload) }) {
             Ok(Begun::Not) => pass(Some(workload)),

@@ -42,8 +42,14 @@ struct State {
     is_chosen: bool,
     total_launches: u64,
     longest_time: Option<u64>,
-    /// The launches, and the last reason to skip one.
-    unwritten: FxHashMap<Fingerprint, (u64, Skip)>,
+    /// By their arguments and whether the autotuner had chosen by then: the launches, and the last reason to skip one.
+    unwritten: FxHashMap<(Fingerprint, bool), (u64, Skip)>,
+}
+
+impl State {
+    fn unwritten(&mut self, arguments: Fingerprint) -> &mut (u64, Skip) {
+        self.unwritten.entry((arguments, self.is_chosen)).or_default()
+    }
 }
 
 impl KernelConfig {
@@ -57,9 +63,10 @@ impl KernelConfig {
     }
 
     /// A row for each set of arguments that has had launches since this was last called.
-    pub(super) fn take_unwritten(&self) -> impl Iterator<Item = Inspection> + use<> {
+    pub(super) fn take_unwritten(&self) -> impl Iterator<Item = Inspection> {
         mem::take(&mut lock(&self.state).unwritten).into_iter().map(
-            |(arguments, (launches, skip))| Inspection {
+            |((arguments, is_chosen), (launches, skip))| Inspection {
+                tuning: self.tuning_when(is_chosen),
                 launches,
                 skip,
                 arguments: arguments.0,
@@ -69,7 +76,11 @@ impl KernelConfig {
     }
 
     pub(super) fn tuning(&self) -> Tuning {
-        match lock(&self.state).is_chosen {
+        self.tuning_when(lock(&self.state).is_chosen)
+    }
+
+    fn tuning_when(&self, is_chosen: bool) -> Tuning {
+        match is_chosen {
             _ if self.function.variant.is_empty() => Tuning::default(),
             true => Tuning::CHOSEN,
             false => Tuning::TRIED,
@@ -118,13 +129,13 @@ pub(super) struct Workload {
 impl Workload {
     /// Records why a launch is not measured, and returns no method.
     pub(super) fn mark_skipped(&self, skip: Skip) -> Option<Method> {
-        lock(&self.config.state).unwritten.entry(self.arguments).or_default().1 = skip;
+        lock(&self.config.state).unwritten(self.arguments).1 = skip;
         None
     }
 
     pub(super) fn count_launch(&self) {
         let mut state = lock(&self.config.state);
-        state.unwritten.entry(self.arguments).or_default().0 += 1;
+        state.unwritten(self.arguments).0 += 1;
         state.total_launches += 1;
     }
 

@@ -50,7 +50,12 @@ pub(super) struct LaunchResult {
 
 impl LaunchResult {
     pub(super) fn new(Workload { config, arguments }: &Workload, method: Method) -> Self {
-        let row = Inspection { method, arguments: arguments.0, ..Inspection::default() };
+        let row = Inspection {
+            method,
+            arguments: arguments.0,
+            tuning: config.tuning(),
+            ..Inspection::default()
+        };
         Self {
             config: config.clone(),
             row,
@@ -143,7 +148,6 @@ fn add_inspection(events: &mut Events, config: &KernelConfig, row: Inspection) -
     events.inspections.push(Inspection {
         config: events.launch_configs.len() as u32 - 1,
         device: config.device,
-        tuning: config.tuning(),
         variant,
         ..row
     });

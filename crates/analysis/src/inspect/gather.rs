@@ -33,6 +33,7 @@ pub(super) struct Gathered {
     /// The rest is from the inspection itself.
     is_inspected: bool,
     launches: u64,
+    trials: u64,
     skip: Skip,
     variant: String,
     tuning: Tuning,
@@ -139,7 +140,8 @@ pub(crate) fn inspect(
     {
         all.values_mut()
             .filter(|it| second.method == Method::SAMPLES || (it.counted > 0) == (it.probed > 0))
-            .for_each(|gathered| gathered.launches = gathered.launches.div_ceil(2));
+            .flat_map(|gathered| [&mut gathered.launches, &mut gathered.trials])
+            .for_each(|count| *count = count.div_ceil(2));
     }
     let measured = |count: fn(&Gathered) -> u64| all.values().any(|gathered| count(gathered) > 0);
     let method = match (measured(|gathered| gathered.counted), measured(|gathered| gathered.probed))
@@ -184,17 +186,22 @@ pub(crate) fn inspect(
         (kernel(name, shapes), InspectionTimes { name: name.to_owned(), registers, timing })
     };
     let (mut kernels, rows): (Vec<_>, Vec<_>) = by_name.into_iter().map(split).unzip();
-    let whole: f64 = kernels.iter().filter_map(|kernel| kernel.time).map(|time| time as f64).sum();
+    let whole: f64 =
+        kernels.iter().filter_map(|kernel| kernel.own_time).map(|time| time as f64).sum();
     kernels.iter_mut().for_each(|kernel| {
-        kernel.share = kernel.time.filter(|_| whole > 0.0).map(|time| time as f64 / whole)
+        kernel.share = kernel.own_time.filter(|_| whole > 0.0).map(|time| time as f64 / whole)
     });
-    kernels.sort_by_key(|kernel| Reverse((kernel.time, kernel.shapes[0].findings.len())));
+    kernels.sort_by_key(|kernel| Reverse((kernel.own_time, kernel.shapes[0].findings.len())));
     let runs = requests.iter().filter(|request| request.method == requests[0].method).count();
     (Inspected { method, requested, runs, gpus, kernels, unlisted }, rows)
 }
 
 fn kernel(name: &str, mut shapes: Vec<InspectedConfig>) -> InspectedKernel {
     shorten_variants(&mut shapes);
+    // The run ended before the autotuner had chosen, so the trials are all that there is.
+    if !shapes.iter().any(|config| config.is_chosen) {
+        shapes.iter_mut().for_each(|config| config.trial_calls = 0);
+    }
     shapes.sort_by_cached_key(|config| {
         Reverse((
             config.is_chosen,
@@ -213,6 +220,8 @@ fn kernel(name: &str, mut shapes: Vec<InspectedConfig>) -> InspectedKernel {
         name: name.to_owned(),
         calls: shapes.iter().map(|shape| shape.calls).fold(0, u64::saturating_add),
         time: shapes.iter().filter_map(|config| config.time).reduce(u64::saturating_add),
+        trial_calls: shapes.iter().map(|shape| shape.trial_calls).fold(0, u64::saturating_add),
+        own_time: shapes.iter().filter_map(InspectedConfig::own_time).reduce(u64::saturating_add),
         share: None,
         shapes,
     }
@@ -237,6 +246,9 @@ impl Gathered {
         self.gpu = Some(event.gpu);
         self.is_inspected = true;
         self.launches = self.launches.saturating_add(row.launches);
+        if row.tuning == Tuning::TRIED {
+            self.trials = self.trials.saturating_add(row.launches);
+        }
         self.skip = self.skip.max(row.skip);
         self.has_unseen |= row.has_unseen;
         self.code = self.code.max(row.code);
@@ -293,8 +305,10 @@ impl Gathered {
         metrics.add_counters(
             self.counters.iter().map(|(name, (sum, count))| (name.as_str(), sum / count)),
         );
+        let mut lesser_pipe = None;
         if requested.is_empty() {
             metrics.correct_for_cold_replays();
+            lesser_pipe = metrics.assign_counted_pipes();
         }
 
         let (launches, source) = match self.probed {
@@ -338,6 +352,10 @@ impl Gathered {
             };
             model::apply(&evidence, &mut metrics, &mut lines)
         });
+        let mut model = model.unwrap_or_default();
+        if self.counted > 0 {
+            model.lesser_pipe = lesser_pipe;
+        }
         if !metrics.knows_caches() {
             metrics.model_loads(device, &self.shape);
         }
@@ -360,18 +378,20 @@ impl Gathered {
         let mut shape = InspectedConfig {
             shape: self.shape,
             calls,
+            trial_calls: self.trials,
             variant: Some(self.variant).filter(|variant| !variant.is_empty()),
             is_chosen: self.tuning == Tuning::CHOSEN,
             time: total.map(|total| total.round() as u64),
             limit: metrics.limit(),
             measured,
             skipped: (measured == 0 && self.skip != Skip::default()).then(|| self.skip.name()),
+            capability: device.map(|device| device.capability).unwrap_or_default(),
             limiter: occupancy.and_then(|occupancy| occupancy.limiter),
             metrics,
             lines,
             instructions: code.map(|code| self.samples.instructions(code)).unwrap_or_default(),
             faults,
-            model: model.unwrap_or_default(),
+            model,
             findings: Vec::new(),
             verdict: None,
         };

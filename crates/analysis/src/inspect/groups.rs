@@ -4,8 +4,10 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use warplight_format::{LaunchConfig, Method, Tuning, are_alike};
+use warplight_format::{Access, LaunchConfig, Method, Tuning, are_alike};
 use warplight_trace::{Catalog, Event, Inspection, NameId, Observer};
+
+use super::{Metrics, times};
 
 /// No kernel is given fewer, though its own count may be.
 pub(super) const FEWEST_REGISTERS: u32 = 16;
@@ -33,18 +35,38 @@ pub(super) struct Survey(FxHashMap<ShapeKey, BTreeMap<String, BTreeMap<u64, Time
 struct Times {
     timed: Option<u64>,
     replayed: Option<u64>,
+    /// What a measured launch's work must have taken.
+    least: u64,
+}
+
+/// The time that a measured launch cannot have beaten.
+fn least_time(catalog: &Catalog, event: &Inspection<'_>) -> Option<f64> {
+    if event.row.method == Method::COUNTERS {
+        let counters = event.counters.iter();
+        let mut metrics = Metrics::default();
+        metrics
+            .add_counters(counters.map(|it| (&event.strings[it.name], f64::from_bits(it.value))));
+        return metrics.least_replayed_ns();
+    }
+    let sectors = |access| {
+        let sites = event.sites.iter().filter(|site| site.access == access);
+        sites.map(|site| site.traffic.units as f64).sum()
+    };
+    let device = catalog.gpus[event.gpu].device.as_ref()?;
+    times::least_ns(sectors(Access::GLOBAL_LOAD), sectors(Access::GLOBAL_STORE), device)
 }
 
 impl Observer for Survey {
     #[inline(always)]
-    fn event(&mut self, _: &Catalog, event: &Event<'_>) {
+    fn event(&mut self, catalog: &Catalog, event: &Event<'_>) {
         let Event::Inspection(event @ Inspection { row, .. }) = event else { return };
         let variants = self.0.entry(ShapeKey::new(event.name, event.config)).or_default();
         let times = variants.entry(variant(event).to_owned()).or_default();
-        let Times { timed, replayed } = times.entry(row.arguments).or_default();
+        let Times { timed, replayed, least } = times.entry(row.arguments).or_default();
+        *least = (*least).max(least_time(catalog, event).unwrap_or_default() as u64);
         if row.duration > 0 && row.migrated == 0 {
             let time = if row.method == Method::COUNTERS { replayed } else { timed };
-            *time = Some(time.unwrap_or(u64::MAX).min(row.duration));
+            *time = Some(time.unwrap_or(u64::MAX).min(times::without_events(row)));
         }
     }
 }
@@ -79,7 +101,8 @@ fn by_time(variant: &str, times: &BTreeMap<u64, Times>) -> Vec<Group> {
             untimed.arguments.push(arguments);
             continue;
         };
-        if !groups.last().and_then(|last| last.time).is_some_and(|last| are_alike(last, time)) {
+        let fits = |last| are_alike(last, time) && times[&arguments].least <= last;
+        if !groups.last().and_then(|last| last.time).is_some_and(fits) {
             groups.push(new(Some(time)));
         }
         groups.last_mut().into_iter().for_each(|last| last.arguments.push(arguments));
@@ -87,10 +110,11 @@ fn by_time(variant: &str, times: &BTreeMap<u64, Times>) -> Vec<Group> {
     // Arguments that came once may have been probed, and so never timed. If several others, and most of
     // them, are of one size, so are they.
     let timed = times.len() - untimed.arguments.len();
-    match groups.iter_mut().find(|group| 2 * group.arguments.len() > timed.max(2)) {
-        Some(most) => most.arguments.append(&mut untimed.arguments),
-        None => groups.extend(Some(untimed).filter(|untimed| !untimed.arguments.is_empty())),
+    if let Some(most) = groups.iter_mut().find(|group| 2 * group.arguments.len() > timed.max(2)) {
+        let fits = |arguments: &mut u64| Some(times[arguments].least) <= most.time;
+        most.arguments.extend(untimed.arguments.extract_if(.., fits));
     }
+    groups.extend(Some(untimed).filter(|untimed| !untimed.arguments.is_empty()));
     groups
 }
 

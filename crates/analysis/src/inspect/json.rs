@@ -33,6 +33,8 @@ pub(super) struct InspectedKernelJson {
     verdict: Option<String>,
     skipped: Option<&'static str>,
     estimated_total_ns: Option<u64>,
+    /// How many of its launches an autotuner made to choose a configuration.
+    trial_calls: u64,
     shapes: Vec<ConfigJson>,
 }
 
@@ -49,6 +51,7 @@ impl From<InspectedKernel> for InspectedKernelJson {
             verdict,
             skipped,
             estimated_total_ns: kernel.time,
+            trial_calls: kernel.trial_calls,
             shapes,
         }
     }

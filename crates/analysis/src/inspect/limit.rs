@@ -10,11 +10,11 @@ use crate::cost::{Peaks, Precision};
 /// From this percentage of its peak on, a unit is what the kernel waits for.
 pub(super) const SATURATED: f64 = 60.0;
 /// Two loads that are within so many points may be of the same work.
-const TIE: f64 = 10.0;
+pub(super) const TIE: f64 = 10.0;
 /// With DRAM at this fraction of L2's measured load, that load is only DRAM's traffic passing through.
 const PASSING_THROUGH: f64 = 0.7;
 /// Few kernels reach more of any unit's peak.
-const ATTAINABLE: f64 = 90.0;
+pub(super) const ATTAINABLE: f64 = 90.0;
 /// A kernel that asks for more of DRAM's peak than this gets much of it from the caches.
 pub(super) const BEYOND_DRAM: f64 = 105.0;
 /// So many bytes may still be in the L2 cache from the kernel before.
@@ -121,10 +121,14 @@ impl Metrics {
     /// `None` if a unit whose load is not known could be the limit.
     pub(super) fn limit(&self) -> Option<Limit> {
         let busiest = self.busiest()?;
-        // NVIDIA's two summaries also cover the lesser pipes, such as those of branches and shuffles.
+        // NVIDIA's summary of the memory system also covers parts that are none of our units.
         let highest = self.loads().map(|load| load.percent).fold(0.0, f64::max);
-        let beyond =
-            |name| self.value(name).filter(|&percent| percent >= SATURATED.max(highest + TIE));
+        if self.value("memory_throughput").is_some_and(|all| all >= SATURATED.max(highest + TIE)) {
+            return None;
+        }
+        if busiest.percent >= SATURATED {
+            return Some(busiest);
+        }
         let is_below =
             |name| self.get(name).is_some_and(|most| !most.is_partial && most.value < SATURATED);
         let knows_memory = (self.knows_caches()
@@ -132,14 +136,15 @@ impl Metrics {
             || is_below("sector_bandwidth_of_peak");
         let is_all_known =
             self.get("compute_throughput").is_some() || (knows_memory && self.knows_arithmetic());
-        let dram = self.dram_at_most().filter(|&percent| percent < SATURATED);
-        let most = dram.unwrap_or_default().max(busiest.percent);
-        match beyond("compute_throughput") {
-            _ if beyond("memory_throughput").is_some() => None,
-            Some(percent) => Some(Limit { unit: Unit::Issue, percent, source: Source::Counter }),
-            None if busiest.percent >= SATURATED => Some(busiest),
-            None => is_all_known.then_some(Limit { unit: Unit::Latency, percent: most, ..busiest }),
-        }
+        is_all_known
+            .then(|| Limit { unit: Unit::Latency, ..self.busiest_at_most().unwrap_or(busiest) })
+    }
+
+    /// Like [`Self::busiest`], but DRAM may be so by a bound, as long as that does not saturate it.
+    pub(super) fn busiest_at_most(&self) -> Option<Limit> {
+        let busiest = self.busiest()?;
+        let dram = self.dram_at_most().filter(|&most| most > busiest.percent && most < SATURATED);
+        Some(dram.map_or(busiest, |percent| Limit { unit: Unit::Dram, percent, ..busiest }))
     }
 
     /// The percentage of DRAM's peak that it takes, or may take if the caches served less than is known.

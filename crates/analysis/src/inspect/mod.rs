@@ -10,6 +10,7 @@ mod measures;
 mod model;
 pub mod names;
 mod occupancy;
+mod pipes;
 mod roofline;
 mod sass;
 mod stalls;
@@ -62,9 +63,13 @@ pub struct InspectedKernel {
     pub name: String,
     /// In all shapes.
     pub calls: u64,
+    /// Those of them that an autotuner made to choose a configuration.
+    pub trial_calls: u64,
     /// In nanoseconds, for the shapes that have a time.
     pub time: Option<u64>,
-    /// Of that of all the kernels.
+    /// The same without the trials, which a program goes through only once. Kernels are ranked by it.
+    pub own_time: Option<u64>,
+    /// Of the own time of all the kernels.
     pub share: Option<f64>,
     /// There is at least one. An autotuner's choices come first, then those that were measured, and then those with most time.
     pub shapes: Vec<InspectedConfig>,
@@ -81,12 +86,16 @@ pub struct InspectedConfig {
     pub is_chosen: bool,
     /// How many launches there were.
     pub calls: u64,
+    /// How many of them were an autotuner's trials.
+    pub trial_calls: u64,
     /// How many of them were probed or had their counters read.
     pub measured: u64,
     /// Why none was, as a stable name.
     pub skipped: Option<&'static str>,
     /// That of all its launches. Where they were not traced, it is their number times a typical one's.
     time: Option<u64>,
+    /// That of its GPU, or zeros.
+    capability: [u32; 2],
     /// What limits the theoretical occupancy, if anything does.
     pub limiter: Option<&'static str>,
     pub metrics: Metrics,
@@ -110,6 +119,12 @@ impl InspectedConfig {
     /// The nanoseconds of a typical launch.
     pub fn duration(&self) -> Option<u64> {
         self.metrics.value("duration_ns").map(|time| time as u64)
+    }
+
+    /// That of the launches that were no trials.
+    fn own_time(&self) -> Option<u64> {
+        let own = 1.0 - self.trial_calls as f64 / self.calls.max(1) as f64;
+        self.time.map(|time| (time as f64 * own).round() as u64)
     }
 
     /// Whether launching it is most of its cost.

@@ -4,7 +4,7 @@
 //! nvprof's follow the table in Nsight Compute's manual, where that has one in nvprof's unit.
 
 /// Ours that the counters give, which are read unless the user names others. Where there are several
-/// formulas for one, they are for different chips.
+/// formulas for one, they are for different chips, or for recordings that lack a counter.
 #[rustfmt::skip]
 pub const OURS: &[(&str, &str)] = &[
     ("compute_throughput", "sm__throughput.avg.pct_of_peak_sustained_elapsed"),
@@ -16,6 +16,9 @@ pub const OURS: &[(&str, &str)] = &[
     ("fp64_throughput", "sm__pipe_fp64_cycles_active.avg.pct_of_peak_sustained_elapsed"),
     ("issue_throughput", "sm__issue_active.avg.pct_of_peak_sustained_elapsed"),
     ("tensor_throughput", "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed"),
+    ("integer_throughput", "sm__pipe_alu_cycles_active.avg.pct_of_peak_sustained_elapsed"),
+    ("special_function_throughput", "sm__inst_executed_pipe_xu.avg.pct_of_peak_sustained_elapsed"),
+    ("barrier_and_constant_throughput", "sm__inst_executed_pipe_adu.avg.pct_of_peak_sustained_elapsed"),
     ("dram_read_bytes", "dram__bytes_read.sum"),
     ("dram_read_bytes", "dram__bytes_op_read.sum"),
     ("dram_write_bytes", "dram__bytes_write.sum"),
@@ -44,7 +47,9 @@ pub const OURS: &[(&str, &str)] = &[
     ("stall_global_memory", "smsp__warp_issue_stalled_long_scoreboard_per_warp_active.pct"),
     ("stall_shared_memory", "smsp__warp_issue_stalled_short_scoreboard_per_warp_active.pct+smsp__warp_issue_stalled_mio_throttle_per_warp_active.pct"),
     ("stall_memory_queue", "smsp__warp_issue_stalled_lg_throttle_per_warp_active.pct"),
+    ("stall_stores", "smsp__warp_issue_stalled_drain_per_warp_active.pct+smsp__warp_issue_stalled_membar_per_warp_active.pct"),
     ("stall_barrier", "smsp__warp_issue_stalled_barrier_per_warp_active.pct"),
+    ("stall_arithmetic", "smsp__warp_issue_stalled_math_pipe_throttle_per_warp_active.pct+smsp__warp_issue_stalled_wait_per_warp_active.pct+smsp__warp_issue_stalled_dispatch_stall_per_warp_active.pct"),
     ("stall_arithmetic", "smsp__warp_issue_stalled_math_pipe_throttle_per_warp_active.pct+smsp__warp_issue_stalled_wait_per_warp_active.pct"),
     ("stall_tensor_cores", "smsp__warp_issue_stalled_gmma_per_warp_active.pct"),
     ("stall_instructions", "smsp__warp_issue_stalled_no_instruction_per_warp_active.pct+smsp__warp_issue_stalled_branch_resolving_per_warp_active.pct"),
@@ -56,6 +61,7 @@ pub const OURS: &[(&str, &str)] = &[
     ("flops_tensor", "sm__ops_path_tensor_src_fp16_dst_fp16.sum+sm__ops_path_tensor_src_fp16_bf16_tf32_dst_fp32.sum"),
     ("peak_fp64_flops_per_cycle", "2*sm__sass_thread_inst_executed_op_dfma_pred_on.sum.peak_sustained"),
     ("peak_fp32_flops_per_cycle", "2*sm__sass_thread_inst_executed_op_ffma_pred_on.sum.peak_sustained"),
+    ("float_thread_instructions", "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum+smsp__sass_thread_inst_executed_op_fmul_pred_on.sum+smsp__sass_thread_inst_executed_op_ffma_pred_on.sum+smsp__sass_thread_inst_executed_op_fp16_pred_on.sum"),
     ("instructions", "smsp__inst_executed.sum"),
     ("cycles", "sm__cycles_elapsed.avg"),
 ];

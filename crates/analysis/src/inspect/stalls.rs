@@ -5,16 +5,17 @@ use std::collections::BTreeMap;
 use warplight_format::Instruction;
 use warplight_trace::{Code, Inspection};
 
-use super::{InspectedInstruction, Metrics, Source, SourceLine};
+use super::{InspectedConfig, InspectedInstruction, Metrics, Source, SourceLine};
 
 /// What warps wait for: our metric, its words, and NVIDIA's reasons that it is the sum of.
 #[rustfmt::skip]
-const STALLS: [(&str, &str, &[&str]); 10] = [
+const STALLS: [(&str, &str, &[&str]); 11] = [
     ("stall_global_memory", "global memory", &["long_scoreboard"]),
     ("stall_shared_memory", "shared memory", &["short_scoreboard", "mio_throttle"]),
     ("stall_memory_queue", "the queue to memory", &["lg_throttle"]),
+    ("stall_stores", "earlier stores", &["drain", "membar"]),
     ("stall_barrier", "barriers", &["barrier"]),
-    ("stall_arithmetic", "earlier arithmetic", &["math_pipe_throttle", "wait"]),
+    ("stall_arithmetic", "earlier arithmetic", &["math_pipe_throttle", "wait", "dispatch_stall"]),
     ("stall_tensor_cores", "the tensor cores", &["gmma", "warpgroup_arrive"]),
     ("stall_instructions", "instructions and branches", &["no_instructions", "branch_resolving"]),
     ("stall_constants", "constants and arguments", &["imc_miss"]),
@@ -127,12 +128,23 @@ impl Samples {
     }
 }
 
-impl Metrics {
-    /// The words for each stall with its percentage, the longest first.
-    pub fn stalls(&self) -> Vec<(&'static str, f64)> {
-        let known =
-            STALLS.into_iter().filter_map(|(name, words, _)| Some((words, self.value(name)?)));
-        let mut stalls: Vec<_> = known.collect();
+impl InspectedConfig {
+    /// The metric of each stall, with the words for what this kernel's warps wait for then.
+    pub fn stall_words(&self) -> [(&'static str, &'static str); STALLS.len()] {
+        let has_shared = self.metrics.value("shared_bytes_per_block") != Some(0.0);
+        STALLS.map(|(name, words, _)| match name {
+            // NVIDIA's reasons for it are also those of other instructions.
+            "stall_shared_memory" if !has_shared => (name, "L1, shuffles or special functions"),
+            _ => (name, words),
+        })
+    }
+
+    /// The words and the percentage of each stall in `part`, the longest first. Those figures are the kernel's
+    /// own, or those of a line or an instruction.
+    pub fn stalls(&self, part: &Metrics) -> Vec<(&'static str, f64)> {
+        let known = self.stall_words().into_iter();
+        let mut stalls: Vec<_> =
+            known.filter_map(|(name, words)| Some((words, part.value(name)?))).collect();
         stalls.sort_by(|a, b| b.1.total_cmp(&a.1));
         stalls
     }

@@ -74,11 +74,10 @@ impl Times {
             Method::COUNTERS | Method::INSTRUCTIONS | Method::SAMPLES => Quality::AfterCounters,
             _ => Quality::Undisturbed,
         };
-        let time = match row.duration {
-            0 => return,
-            time if row.is_held => time.saturating_sub(HELD_OVERHEAD_NS).max(SHORTEST_NS),
-            time => time,
-        };
+        if row.duration == 0 {
+            return;
+        }
+        let time = without_events(row);
         match (row.method, row.migrated) {
             (Method::COUNTERS, _) => self.replayed.push(time),
             (_, 0) => match quality.cmp(&self.quality) {
@@ -156,22 +155,35 @@ impl Times {
     }
 }
 
+/// The time in which the multiprocessors can exchange so many sectors with L1 and L2, if the chip's clock is known.
+pub(super) fn least_ns(loaded: f64, stored: f64, device: &Device) -> Option<f64> {
+    // L1 passes every store on to L2, at one sector a cycle.
+    let cycles = (loaded / SECTORS_A_CYCLE).max(stored);
+    let cycles_a_ns = f64::from(device.kilohertz) / 1e6 * f64::from(device.multiprocessors);
+    (cycles_a_ns > 0.0).then(|| cycles / cycles_a_ns / MAX_BOOST)
+}
+
+/// A timed launch's own time.
+pub(super) fn without_events(row: &Inspection) -> u64 {
+    if row.is_held {
+        row.duration.saturating_sub(HELD_OVERHEAD_NS).max(SHORTEST_NS)
+    } else {
+        row.duration
+    }
+}
+
 impl Metrics {
     /// Launches that are taken together may differ in size. A time in which L1 could not have passed on the
     /// measured launch's sectors is another's.
     pub(super) fn drop_impossible_time(&mut self, device: &Device) -> Option<()> {
-        // L1 passes stores on at half the rate of loads.
-        let sectors =
-            self.value("global_load_sectors")? + 2.0 * self.value("global_store_sectors")?;
-        let cycles = sectors / SECTORS_A_CYCLE;
-        let cycles_a_second = 1e3 * f64::from(device.kilohertz) * f64::from(device.multiprocessors);
+        let least = least_ns(
+            self.value("global_load_sectors")?,
+            self.value("global_store_sectors")?,
+            device,
+        )?;
         let longest =
             self.value("duration_ns")? + self.value("duration_error_ns").unwrap_or_default();
-        (device.kilohertz > 0 && cycles > longest / 1e9 * cycles_a_second * MAX_BOOST)
-            .then_some(())?;
-        self.0.retain(|name, _| !name.starts_with("duration_"));
-        self.add("duration_ns", self.value("gpu__time_duration.sum")?, Source::Counter);
-        Some(())
+        (least > longest).then(|| self.fall_back_on_replay())?
     }
 
     /// Each replay starts with cold caches. If that has slowed the kernel, it finds its data in L2 in the
@@ -181,10 +193,10 @@ impl Metrics {
         let is_slower = replayed - COUNTERS_ADD_NS > COLD * time;
         (is_slower && self.value("dram_read_bytes")? <= LARGEST_L2).then_some(())?;
         // No unit works beyond its peak, so such a time is of a launch with less work.
-        let busiest =
-            self.value("compute_throughput").into_iter().chain(self.value("l1_throughput"));
-        (busiest.fold(0.0, f64::max) * (replayed - COUNTERS_ADD_NS) <= 100.0 * time)
-            .then_some(())?;
+        if self.least_replayed_ns().is_some_and(|least| least > time) {
+            return self.fall_back_on_replay();
+        }
+        let cold = self.get("dram_throughput");
         for name in ["dram_read_bytes", "dram_write_bytes", "dram_throughput", "l2_hit_rate"] {
             self.0.remove(name);
         }
@@ -194,7 +206,23 @@ impl Metrics {
             (load.value, load.source) =
                 ((load.value * replayed / time).min(100.0), Source::Estimate);
         }
+        let most = cold.map(|cold| (cold.value * replayed / time).min(100.0));
+        most.inspect(|&most| self.add("dram_throughput_if_cold", most, Source::Estimate));
         self.add("cold_duration_ns", replayed, Source::Counter);
+        Some(())
+    }
+
+    /// The time that the multiprocessors needed for a replayed launch, wherever its data was.
+    pub(super) fn least_replayed_ns(&self) -> Option<f64> {
+        let loads = self.value("compute_throughput").into_iter().chain(self.value("l1_throughput"));
+        let replayed = self.value("gpu__time_duration.sum")? - COUNTERS_ADD_NS;
+        Some(loads.reduce(f64::max)? / 100.0 * replayed / MAX_BOOST)
+    }
+
+    /// Drops a time that is not the measured launch's.
+    fn fall_back_on_replay(&mut self) -> Option<()> {
+        self.0.retain(|name, _| !name.starts_with("duration_"));
+        self.add("duration_ns", self.value("gpu__time_duration.sum")?, Source::Counter);
         Some(())
     }
 }

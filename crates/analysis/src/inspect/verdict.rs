@@ -1,159 +1,182 @@
 //! A sentence or two on what limits a kernel.
 
 use super::findings::Author;
-use super::limit::{BEYOND_DRAM, Limit, SATURATED, Unit};
+use super::limit::{ATTAINABLE, BEYOND_DRAM, Limit, SATURATED, Unit};
 use super::sass::Pipe;
 use super::{InspectedConfig, Metrics, Source};
 
 /// Of the lesser stalls, only the longest is named.
 const MIN_STALL_PERCENT: f64 = 10.0;
 const MAX_STALLS: usize = 2;
-/// From this percentage of DRAM's peak on, a kernel cannot become twice as fast without moving less.
-const HALF_ATTAINABLE: f64 = 45.0;
-/// From this one on, it can gain a fifth at most.
-const NEARLY_ATTAINABLE: f64 = 72.0;
+/// From this percentage of the memory's peak on, a kernel cannot become twice as fast without moving less.
+const HALF_ATTAINABLE: f64 = ATTAINABLE / 2.0;
+/// A smaller percentage of a kernel's time is not worth naming as what it could gain.
+const MIN_GAIN_PERCENT: f64 = 10.0;
 const MOSTLY: f64 = 0.8;
 const BRIEF: &str = "It is so short that launch overhead is most of its cost.";
 
 pub(super) fn verdict(kernel: &InspectedConfig, author: Author) -> Option<String> {
-    let Some(limit) = kernel.limit else {
-        let clean =
-            (kernel.findings.is_empty() && kernel.measured > 0).then(|| without_limit(kernel));
-        return clean
-            .into_iter()
-            .chain(stalls(&kernel.metrics))
-            .reduce(|all, next| all + " " + &next);
+    let is_clean = kernel.findings.is_empty();
+    let sentences = match kernel.limit {
+        None => [
+            (is_clean && kernel.measured > 0).then(|| without_limit(kernel)),
+            None,
+            stalls(kernel),
+            None,
+        ],
+        Some(limit) => [
+            Some(bound(kernel, limit)),
+            caveat(kernel, limit),
+            stalls(kernel),
+            is_clean.then(|| next_step(kernel, limit, author)),
+        ],
     };
-    let Limit { unit, percent, source } = limit;
-    let (name, next) = particular_words(kernel, limit).unwrap_or(words(unit));
-    let modelled = match source {
+    sentences.into_iter().flatten().reduce(|all, next| all + " " + &next)
+}
+
+fn bound(kernel: &InspectedConfig, Limit { unit, percent, source }: Limit) -> String {
+    let metrics = &kernel.metrics;
+    let busiest = metrics.busiest_at_most().map_or(unit, |busiest| busiest.unit);
+    let about = match source {
+        _ if unit == Unit::Latency && metrics.load(busiest).is_none() => "up to ",
         _ if kernel.model.open_loop.is_some() => "an estimated ",
         Source::Model => "a modelled ",
         _ => "",
     };
-    let bound = match unit {
-        Unit::Latency => {
-            format!(
-                "It is limited by {name}: no unit is above {modelled}{:.0}% of its peak.",
-                percent.ceil()
-            )
+    let known = if metrics.dram_at_most() > Some(percent) { "known " } else { "" };
+    match unit {
+        Unit::Latency if percent < 0.5 => {
+            "It is limited by latency, and leaves every unit nearly idle.".to_owned()
         }
-        _ => format!("It is limited by {name}, at {modelled}{percent:.0}% of the peak."),
-    };
-    let next = match unit {
-        Unit::Latency if kernel.is_brief() => BRIEF,
-        Unit::Dram if author == Author::Library => words(unit).1,
-        Unit::L2 | Unit::L1 | Unit::Issue | Unit::Latency if author == Author::Library => {
-            "It is a library's kernel, so only other sizes, types or layouts can change that."
-        }
-        _ => next,
-    };
-    let next = kernel.findings.is_empty().then(|| next.to_owned());
-    Some(
-        [Some(bound), caveat(kernel, limit), stalls(&kernel.metrics), next]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(" "),
-    )
+        Unit::Latency => format!(
+            "It is limited by latency: the highest {known}load is on {}, at {about}{percent:.0}% of the peak.",
+            words(kernel, busiest).0
+        ),
+        _ => format!(
+            "It is limited by {}, at {about}{percent:.0}% of the peak.",
+            words(kernel, unit).0
+        ),
+    }
 }
 
 /// What the model could not see, where that may change the limit, or why a higher figure is not the limit.
 fn caveat(kernel: &InspectedConfig, Limit { unit, percent, source }: Limit) -> Option<String> {
     let metrics = &kernel.metrics;
-    let cold = metrics.value("dram_throughput_if_cold").filter(|&percent| percent >= SATURATED);
     let is_l2_higher = metrics.load(Unit::L2).is_some_and(|load| 100.0 * load > percent + 0.5);
     if let Some(line) = kernel.model.open_loop {
         let place = if line > 0 { format!(" on line {line}") } else { String::new() };
-        Some(format!(
+        return Some(format!(
             "That assumes that most of its time is in a loop{place}, which touches no memory, so probes cannot count its iterations."
-        ))
-    } else if let Some(percent) = cold.filter(|_| metrics.load(Unit::Dram).is_none()) {
-        Some(format!(
-            "Its data fits in the L2 cache. If it was not there already, DRAM is at {percent:.0}%."
-        ))
-    } else if unit == Unit::Tensor && source == Source::Model {
-        Some("The true figure is higher if the chip slows its clock for them.".to_owned())
-    } else if matches!(unit, Unit::Dram | Unit::Latency) && is_l2_higher {
-        Some("The higher figure for L2 is mostly DRAM's traffic passing through.".to_owned())
-    } else {
-        let is_open = kernel.findings.is_empty()
-            && !metrics.knows_arithmetic()
-            && matches!(unit, Unit::L1 | Unit::L2);
-        is_open
-            .then(|| "The load on its arithmetic units is not known, and may be higher.".to_owned())
+        ));
     }
+    let cold = metrics
+        .value("dram_throughput_if_cold")
+        .filter(|_| metrics.get("cold_duration_ns").is_none());
+    let caveat = match unit {
+        _ if cold.is_some_and(|percent| percent >= SATURATED) => {
+            "Its data fits in the L2 cache. If it was not there already, DRAM is the limit."
+        }
+        Unit::Tensor if source == Source::Model && is_l2_higher => {
+            "The true figure is higher if the chip slows its clock for them, and that for L2 is lower if it \
+             merges requests for the same tile."
+        }
+        Unit::Tensor if source == Source::Model => {
+            "The true figure is higher if the chip slows its clock for them."
+        }
+        Unit::Dram | Unit::Latency if is_l2_higher => {
+            "L2's figure is higher only because DRAM's traffic passes through it."
+        }
+        Unit::L1 | Unit::L2 if kernel.findings.is_empty() && !metrics.knows_arithmetic() => {
+            "The load on its arithmetic units is not known, and may be higher."
+        }
+        _ => return None,
+    };
+    Some(caveat.to_owned())
 }
 
-/// Like [`words`], where more is known than the unit.
-fn particular_words(
+/// What is left to try where no fault explains the load.
+fn next_step(
     kernel: &InspectedConfig,
-    limit: Limit,
-) -> Option<(&'static str, &'static str)> {
+    Limit { unit, percent, .. }: Limit,
+    author: Author,
+) -> String {
     let metrics = &kernel.metrics;
-    let percent = |unit| metrics.load(unit).map(|load| 100.0 * load);
-    match limit.unit {
-        Unit::Latency if metrics.uses_tensor_cores() => Some((
-            "latency",
-            "A deeper pipeline or other tile sizes may keep the tensor cores busier.",
-        )),
-        Unit::Latency | Unit::Dram => {
-            let next = match metrics.dram_at_most()? {
-                NEARLY_ATTAINABLE.. if limit.unit == Unit::Latency => {
-                    "More accesses in flight would help only if its data is in L2. Otherwise it must move fewer bytes."
-                }
-                NEARLY_ATTAINABLE.. => words(Unit::Dram).1,
-                HALF_ATTAINABLE.. => {
-                    "More accesses in flight would help until it saturates DRAM, and then only moving fewer bytes will."
-                }
-                _ => return None,
-            };
-            Some((words(limit.unit).0, next))
+    let is_tiled = metrics.uses_tensor_cores() || metrics.reuses_shared_memory();
+    let streaming = match unit {
+        Unit::Dram => Some(percent),
+        Unit::L2 if !is_tiled => Some(percent),
+        Unit::Latency if !is_tiled => {
+            metrics.dram_at_most().filter(|&most| most >= HALF_ATTAINABLE)
         }
-        Unit::Issue if kernel.model.lesser_pipe.is_some() => {
-            pipe_words(kernel.model.lesser_pipe?, metrics)
+        _ => None,
+    };
+    let gain = streaming.map(|percent| 100.0 * (1.0 - percent / ATTAINABLE));
+    // Nothing waits for a store.
+    let has_loads = metrics.value("global_load_requests") != Some(0.0);
+    let next = match (unit, gain) {
+        (Unit::Latency, _) if kernel.is_brief() => BRIEF,
+        (_, Some(gain @ MIN_GAIN_PERCENT..)) if has_loads && author != Author::Library => {
+            return format!(
+                "More loads in flight could save up to about {gain:.0}% of its time. Beyond that it must \
+                 move fewer bytes, by fusion or a smaller type."
+            );
         }
-        // Counters say only that one of the smaller pipes is busier than the schedulers.
-        Unit::Issue if limit.percent > percent(Unit::Issue)? + 0.5 => {
-            let name = match metrics.get("barrier_requests") {
-                Some(_) => "barriers, constant loads or special functions",
-                None => "constant loads or special functions",
-            };
-            Some((name, "Give each thread more work, and reuse the results of special functions."))
+        (_, Some(_)) => words(kernel, Unit::Dram).1,
+        (Unit::L2 | Unit::L1 | Unit::Issue | Unit::Latency, _) if author == Author::Library => {
+            "It is a library's kernel, so only other sizes, types or layouts can change that."
         }
-        Unit::Issue if percent(Unit::Fp32)? >= MOSTLY * limit.percent => Some((
+        (Unit::Latency, _) if metrics.uses_tensor_cores() => {
+            "A deeper pipeline or other tile sizes may keep the tensor cores busier."
+        }
+        // With a unit this busy, hiding the latency gains little before that unit is the limit.
+        (Unit::Latency, _) if percent >= HALF_ATTAINABLE => {
+            words(kernel, metrics.busiest_at_most().map_or(unit, |busiest| busiest.unit)).1
+        }
+        _ => words(kernel, unit).1,
+    };
+    next.to_owned()
+}
+
+/// A unit's name, and what relieves it.
+fn words(kernel: &InspectedConfig, unit: Unit) -> (&'static str, &'static str) {
+    let metrics = &kernel.metrics;
+    let is_arithmetic = || Some(metrics.load(Unit::Fp32)? >= MOSTLY * metrics.load(Unit::Issue)?);
+    match (unit, kernel.model.lesser_pipe) {
+        (Unit::Issue, Some(pipe)) => pipe_words(pipe, metrics),
+        (Unit::Issue, None) if is_arithmetic() == Some(true) => (
             "instruction issue",
             "Most of its instructions are FP32 arithmetic, so there are few to remove. It can gain only by \
              overlapping its loads with that arithmetic, by a smaller type, or from the tensor cores.",
-        )),
-        _ => None,
+        ),
+        _ => unit_words(unit),
     }
 }
 
-fn pipe_words(pipe: Pipe, metrics: &Metrics) -> Option<(&'static str, &'static str)> {
+fn pipe_words(pipe: Pipe, metrics: &Metrics) -> (&'static str, &'static str) {
     match pipe {
-        Pipe::Logic | Pipe::IntegerProduct => Some((
+        Pipe::Logic | Pipe::IntegerProduct => (
             "integer and logical instructions",
             "Wider accesses, 32-bit indices and compile-time sizes would need fewer instructions.",
-        )),
-        Pipe::Special => Some((
+        ),
+        Pipe::Special => (
             "special functions and conversions",
             "Take exponentials, roots, divisions and conversions out of its loops, or reuse their results.",
-        )),
-        Pipe::Address if metrics.get("barrier_requests").is_none() => Some((
-            "constant loads",
+        ),
+        Pipe::Address if metrics.get("barrier_requests").is_none() => (
+            "loads of arguments and constants",
             "Each thread loads the kernel's arguments, so more work in each thread would need fewer.",
-        )),
-        Pipe::Address => Some((
-            "barriers and constant loads",
+        ),
+        Pipe::Address => (
+            "barriers and loads of arguments",
             "It would need fewer with more work in each thread, and between its barriers.",
-        )),
-        _ => None,
+        ),
+        _ => {
+            ("one of the smaller pipes", "`--sass` shows the instructions at which its warps wait.")
+        }
     }
 }
 
-/// The unit's name, and what is left to try where no fault explains its load.
-fn words(unit: Unit) -> (&'static str, &'static str) {
+fn unit_words(unit: Unit) -> (&'static str, &'static str) {
     match unit {
         Unit::Dram => (
             "DRAM",
@@ -214,20 +237,11 @@ fn without_limit(kernel: &InspectedConfig) -> String {
     format!("No fault was found in what was measured. {rest}").trim_end().to_owned()
 }
 
-fn stalls(metrics: &Metrics) -> Option<String> {
-    let has_shared = metrics.value("shared_bytes_per_block") != Some(0.0);
-    let parts: Vec<_> = metrics
-        .stalls()
-        .iter()
-        .take(MAX_STALLS)
-        .enumerate()
-        .filter(|&(rank, &(_, percent))| rank == 0 || percent >= MIN_STALL_PERCENT)
-        .map(|(_, &(reason, percent))| match reason {
-            // NVIDIA's reasons for it are also those of other instructions.
-            "shared memory" if !has_shared => ("shuffles and special functions", percent),
-            _ => (reason, percent),
-        })
-        .map(|(reason, percent)| format!("{reason} {percent:.0}% of the time"))
+fn stalls(kernel: &InspectedConfig) -> Option<String> {
+    let longest = kernel.stalls(&kernel.metrics).into_iter().take(MAX_STALLS).enumerate();
+    let parts: Vec<_> = longest
+        .filter(|&(rank, (_, percent))| rank == 0 || percent >= MIN_STALL_PERCENT)
+        .map(|(_, (reason, percent))| format!("{reason} {percent:.0}% of the time"))
         .collect();
     (!parts.is_empty()).then(|| format!("Its warps wait for {}.", parts.join(", and for ")))
 }

@@ -7,21 +7,22 @@ import { figure, table } from "page/table.js";
 import { baseName, count, counted, duration, most, percent } from "page/units.js";
 import { next } from "page/views/remarks.js";
 
-/** @import {Data, Fault, Kernel, KernelWords, Line, Metrics, Shape} from "page/types.js" */
+/** @import {Data, Fault, Kernel, KernelWords, Line, Metrics, Shape, Stalls} from "page/types.js" */
 
-/** What warps wait for: the metric, its words and its colour. */
-const STALLS = [
-  ["stall_global_memory", "global memory", "host-work"],
-  ["stall_memory_queue", "the queue to memory", "allocation"],
-  ["stall_shared_memory", "shared memory", "launch-bound"],
-  ["stall_barrier", "barriers", "synchronisation"],
-  ["stall_arithmetic", "earlier arithmetic", "busy"],
-  ["stall_tensor_cores", "the tensor cores", "above"],
-  ["stall_instructions", "instructions and branches", "copies"],
-  ["stall_constants", "constants and arguments", "compilation"],
-  ["stall_other_warps", "their turn", "queued"],
-  ["stall_other", "other things", "profiler"],
-];
+/** The colour of each stall, by its metric. @type {Record<string, string>} */
+const STALL_COLOURS = {
+  stall_global_memory: "host-work",
+  stall_memory_queue: "allocation",
+  stall_shared_memory: "launch-bound",
+  stall_stores: "mpi",
+  stall_barrier: "synchronisation",
+  stall_arithmetic: "busy",
+  stall_tensor_cores: "above",
+  stall_instructions: "copies",
+  stall_constants: "compilation",
+  stall_other_warps: "queued",
+  stall_other: "profiler",
+};
 const OCCUPANCY = [
   ["Block size allows", "occupancy_by_block_size"],
   ["Registers allow", "occupancy_by_registers"],
@@ -35,9 +36,9 @@ const inPercent = (value) => percent(value / 100);
 /** A line's or an instruction's share of the samples. @param {{metrics: Metrics}} code */
 const share = ({ metrics }) => metrics.sample_share?.value ?? 0;
 
-/** @param {Metrics} metrics */
-const stalls = (metrics) =>
-  STALLS.map(([key, name, id]) => ({ name, colour: colour(id), time: metrics[key]?.value ?? 0 }));
+/** @param {Stalls} stalls @param {Metrics} metrics */
+const stallParts = (stalls, metrics) =>
+  stalls.map(([key, name]) => ({ name, colour: colour(STALL_COLOURS[key]), time: metrics[key]?.value ?? 0 }));
 
 /** @param {string} title @param {Metrics[""]} metric @param {string} id Its colour. */
 function meter(title, metric, id) {
@@ -55,20 +56,20 @@ function meter(title, metric, id) {
 /** @param {string} title @param {(Node | null)[]} meters */
 const group = (title, meters) => meters.some(Boolean) && box("meters", make("h3", {}, title), ...meters);
 
-/** @param {Data} data @param {Shape} shape */
-function meters({ inspection }, { metrics, limit }) {
+/** @param {Data} data @param {Shape} shape @param {Stalls} stalls */
+function meters({ inspection }, { metrics, limit }, stalls) {
   const loads = inspection?.loads.map(([unit, label, key]) =>
     meter(label, metrics[key], unit === limit?.unit ? "warn" : "accent"),
   );
-  const waits = STALLS.filter(([key]) => (metrics[key]?.value ?? 0) >= 1).sort(
-    ([a], [b]) => (metrics[b]?.value ?? 0) - (metrics[a]?.value ?? 0),
-  );
+  const waits = stalls
+    .filter(([key]) => (metrics[key]?.value ?? 0) >= 1)
+    .sort(([a], [b]) => (metrics[b]?.value ?? 0) - (metrics[a]?.value ?? 0));
   return box(
     "groups",
     group("Each unit's load, against its peak", loads ?? []),
     group(
       "Its warps wait for",
-      waits.map(([key, name, id]) => meter(name, metrics[key], id)),
+      waits.map(([key, name]) => meter(name, metrics[key], STALL_COLOURS[key])),
     ),
     group(
       "Occupancy",
@@ -91,11 +92,11 @@ const finding = ({ id, message, fix, saving_ns, file, line }) =>
     next(fix),
   );
 
-/** The columns that show where warps wait. @param {{metrics: Metrics}[]} rows */
-function stallColumns(rows) {
+/** The columns that show where warps wait. @param {{metrics: Metrics}[]} rows @param {Stalls} stalls */
+function stallColumns(rows, stalls) {
   /** @param {{metrics: Metrics}} it */
   const parts = (it) => {
-    const waits = stalls(it.metrics);
+    const waits = stallParts(stalls, it.metrics);
     return [
       ...waits,
       { name: "issuing", colour: colour("unknown"), time: waits.reduce((rest, part) => rest - part.time, share(it)) },
@@ -109,8 +110,8 @@ function stallColumns(rows) {
   return largest > 0 ? [figure("Warps' time", share, (it) => (it ? inPercent(it) : "")), bar] : [];
 }
 
-/** @param {Shape} shape */
-function source({ lines, findings }) {
+/** @param {Shape} shape @param {Stalls} stalls */
+function source({ lines, findings }, stalls) {
   /** @param {Line} line @param {string} access */
   const traffic = ({ metrics }, access) => {
     const [requests, unit] = [
@@ -142,19 +143,18 @@ function source({ lines, findings }) {
     );
   };
   const key = legend(
-    STALLS.filter(([metric]) => lines.some((it) => (it.metrics[metric]?.value ?? 0) >= 1)).map(([, name, id]) => ({
-      name,
-      colour: colour(id),
-    })),
+    stalls
+      .filter(([metric]) => lines.some((it) => (it.metrics[metric]?.value ?? 0) >= 1))
+      .map(([metric, name]) => ({ name, colour: colour(STALL_COLOURS[metric]) })),
   );
   return (
     lines.length > 0 &&
-    card("Source", key, table(lines, [{ title: "Line", cell: code }, ...stallColumns(lines)], lines.length))
+    card("Source", key, table(lines, [{ title: "Line", cell: code }, ...stallColumns(lines, stalls)], lines.length))
   );
 }
 
-/** @param {Shape} shape */
-function instructions({ instructions = [] }) {
+/** @param {Shape} shape @param {Stalls} stalls */
+function instructions({ instructions = [] }, stalls) {
   const hottest = instructions.toSorted((a, b) => share(b) - share(a));
   /** @param {(typeof instructions)[0]} it */
   const code = ({ offset, sass, line }) =>
@@ -170,7 +170,7 @@ function instructions({ instructions = [] }) {
     card(
       "Instructions",
       quiet("Those with half a percent of the samples or more."),
-      table(hottest, [{ title: "Offset", cell: code }, ...stallColumns(instructions)]),
+      table(hottest, [{ title: "Offset", cell: code }, ...stallColumns(instructions, stalls)]),
     )
   );
 }
@@ -221,9 +221,9 @@ export function kernelView(data, { name, shapes = [] }, words) {
       top,
       verdict && make("p", { className: "verdict" }, verdict),
       ...shape.findings.map(finding),
-      meters(data, shape),
+      meters(data, shape, words.stalls),
     );
-    fill(rest, source(shape), instructions(shape), allFigures(shape, words.shapes[at]));
+    fill(rest, source(shape, words.stalls), instructions(shape, words.stalls), allFigures(shape, words.shapes[at]));
   };
   const options = shapes.map((shape) => make("option", {}, shapeTitle(shape)));
   const picker = make("select", { ariaLabel: "Shape", onchange: () => show(picker.selectedIndex) }, ...options);

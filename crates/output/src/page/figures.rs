@@ -75,6 +75,8 @@ struct KernelWords<'a> {
     name: &'a str,
     share: Option<f64>,
     time: String,
+    /// The metric of each stall, with its words.
+    stalls: Vec<(&'static str, &'static str)>,
     /// For each shape, its figures after their sources.
     shapes: Vec<Vec<(&'static str, String)>>,
 }
@@ -89,6 +91,7 @@ impl<'a> InspectionWords<'a> {
             name: &kernel.name,
             share: kernel.share,
             time: text::time_and_launches(kernel),
+            stalls: kernel.shapes[0].stall_words().into(),
             shapes: kernel.shapes.iter().map(shape).collect(),
         };
         Self {

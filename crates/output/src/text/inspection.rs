@@ -62,26 +62,25 @@ pub(super) fn write(out: &mut impl Write, inspected: &Inspected, layout: Layout)
 
 pub(crate) fn time_and_launches(kernel: &InspectedKernel) -> String {
     let is_rough = kernel.shapes[0].metrics.get("duration_error_ns").is_some();
-    let time = kernel.time.map(|time| {
-        let is_part = kernel
-            .shapes
-            .iter()
-            .any(|config| config.calls > 0 && config.metrics.get("duration_ns").is_none());
+    let time = kernel.own_time.map(|time| {
+        let is_part = (kernel.shapes.iter())
+            .any(|config| config.calls > config.trial_calls && config.duration().is_none());
         let least = if is_part { "at least " } else { "" };
         let about = if is_rough { "~" } else { "" };
         format!("{least}{about}{}, {}", duration(time), percent(kernel.share))
     });
     let shapes = match kernel.shapes.len() {
+        1 if kernel.trial_calls > 0 => format!(", after {} in a trial", count(kernel.trial_calls)),
         1 => String::new(),
-        several if kernel.shapes[0].variant.is_some() => {
-            format!(" in {several} configurations, with their trials")
+        several if kernel.trial_calls > 0 => {
+            format!(", after {} in trials of {several} configurations", count(kernel.trial_calls))
         }
         several => format!(" in {several} shapes"),
     };
     format!(
         "{}, {}{shapes}",
         time.as_deref().unwrap_or("no time"),
-        counted(kernel.calls, "launch", "launches")
+        counted(kernel.calls - kernel.trial_calls, "launch", "launches")
     )
 }
 
@@ -158,11 +157,14 @@ fn write_config(
         }
         paragraph(out, NOTE, "    try:", diagnostic.fix.as_deref().unwrap_or_default(), width)?;
     }
+    if config.findings.iter().filter(|finding| finding.saving.is_some()).count() > 1 {
+        paragraph(out, DIM, " ", "These savings overlap, so they do not add up.", width)?;
+    }
     for line in config.lines.iter().filter(|_| is_all) {
         source_line(out, line, width)?;
         let accesses = accesses(&line.metrics).into_iter().map(|figure| figure.text);
         let texts: Vec<_> =
-            kernel_code::samples(&line.metrics).into_iter().chain(accesses).collect();
+            kernel_code::samples(config, &line.metrics).into_iter().chain(accesses).collect();
         paragraph(out, Style::new(), "     ", &texts.join("; "), width)?;
     }
     Ok(())
@@ -268,7 +270,10 @@ fn loads(metrics: &Metrics) -> Vec<Figure> {
     let load = |(unit, name): (Unit, &str)| {
         figure(metrics, name, |value| format!("{} at {value:.0}%", unit.label()))
     };
-    Unit::LOADS.into_iter().filter(is_used).filter_map(load).collect()
+    let cold =
+        figure(metrics, "dram_throughput_if_cold", |most| format!("DRAM at up to {most:.0}%"))
+            .filter(|_| is_used(&(Unit::Dram, "dram_throughput_if_cold")));
+    cold.into_iter().chain(Unit::LOADS.into_iter().filter(is_used).filter_map(load)).collect()
 }
 
 fn rates(metrics: &Metrics) -> Vec<Figure> {

@@ -21,13 +21,10 @@ fn share(metrics: &Metrics) -> Option<f64> {
 }
 
 /// A line's share of the samples, and its main stall.
-pub(super) fn samples(metrics: &Metrics) -> Option<String> {
-    let share = share(metrics)?;
-    let stall = metrics
-        .stalls()
-        .into_iter()
-        .next()
-        .map(|(words, _)| format!(", mostly waiting for {words}"));
+pub(super) fn samples(config: &InspectedConfig, line: &Metrics) -> Option<String> {
+    let share = share(line)?;
+    let stall =
+        config.stalls(line).first().map(|(words, _)| format!(", mostly waiting for {words}"));
     Some(format!("{share:.0}% of the warps' time{}", stall.unwrap_or_default()))
 }
 
@@ -45,7 +42,7 @@ pub(super) fn write_hot_lines(
     let mut lines: Vec<_> = lines.filter(|&(share, _)| share >= MIN_PERCENT).collect();
     lines.sort_by(|a, b| b.0.total_cmp(&a.0));
     lines.iter().zip(LABELS).try_for_each(|(&(share, line), source)| {
-        let stall = line.metrics.stalls().first().map(|(words, _)| format!(" ({words})"));
+        let stall = config.stalls(&line.metrics).first().map(|(words, _)| format!(" ({words})"));
         let place = place(&line.file, line.line);
         let text = format!("{share:.0}%{} at {place}  {}", stall.unwrap_or_default(), line.text);
         paragraph(out, DIM, &format!("  {source:9}"), &text, width)
@@ -78,7 +75,8 @@ pub(super) fn write_listing(
             write!(out, "      {DIM}{:04x}{DIM:#}  ", instruction.offset)?;
             match share(&instruction.metrics).filter(|&share| share >= MIN_LISTED_PERCENT) {
                 Some(share) => {
-                    let stall = instruction.metrics.stalls().first().map_or("", |stall| stall.0);
+                    let stall =
+                        config.stalls(&instruction.metrics).first().map_or("", |stall| stall.0);
                     let line = format!("{sass:SASS_WIDTH$} {share:5.1}%  {stall}");
                     writeln!(out, "{}", line.trim_end())?;
                 }

@@ -109,6 +109,12 @@ fn memory_load(metrics: &Metrics) -> Option<f64> {
 fn uncoalesced_access(kernel: &InspectedConfig) -> Option<Candidate> {
     let Waste { worst: Cost { verb, requests, taken, ideal, .. }, line, share, .. } =
         waste(kernel, "global", WASTEFUL)?;
+    let cuda = if kernel.metrics.uses_tensor_cores() && !kernel.metrics.reuses_shared_memory() {
+        "Copy whole rows of each tile to or from shared memory, and have the fragments use that copy."
+    } else {
+        "Have neighbouring threads touch neighbouring addresses: swap the indices, \
+         split a struct into arrays, or go through a tile in shared memory."
+    };
     // Lanes that each read 32 bytes take two instructions for it, and L1 serves the second.
     (ideal / requests < 16.0).then(|| Candidate {
         id: "uncoalesced-access",
@@ -120,8 +126,7 @@ fn uncoalesced_access(kernel: &InspectedConfig) -> Option<Candidate> {
             100.0 * share
         ),
         advice: Advice {
-            cuda: "Have neighbouring threads touch neighbouring addresses: swap the indices, \
-                split a struct into arrays, or go through a tile in shared memory.",
+            cuda,
             triton: "Make the block's last dimension the one that is contiguous in memory.",
             library: "Give it contiguous tensors, in the layout that the next operator needs.",
         },

@@ -110,7 +110,7 @@ pub(super) fn low_reuse(kernel: &InspectedConfig) -> Option<Candidate> {
         kernel.limit.filter(|limit| limit.unit == Unit::L1 && limit.percent >= OVERWORKED_L1)?;
     let (space, cuda) = if loads(&kernel.metrics, "shared") > loads(&kernel.metrics, "global") {
         let advice = "Use each value more often once it is in a register, by giving each thread a larger \
-            tile of the result. Or load four at once, as a float4.";
+            tile of the result, in both of its dimensions.";
         ("shared", advice)
     } else {
         let advice = "Load the data that a block's threads share into a tile in shared memory, and have \

@@ -52,7 +52,7 @@ fn small_grid(kernel: &InspectedConfig) -> Option<Candidate> {
     let multiprocessors = kernel.metrics.value("multiprocessors")?;
     let owner = if kernel.shape.multiprocessors > 0 { "its green context" } else { "the GPU" };
     let advice = if kernel.is_brief() {
-        let fuse = "It is too short to gain from more blocks. Fuse it with its neighbours, or batch its input.";
+        let fuse = "Launching is much of so short a kernel's time. Fuse it with its neighbours, or batch its input.";
         Advice { cuda: fuse, triton: fuse, library: fuse }
     } else {
         Advice {
@@ -120,6 +120,8 @@ fn divergence(kernel: &InspectedConfig) -> Option<Candidate> {
         // Sound kernels leave many a store to one lane, so this figure must be lower to count.
         None => (in_accesses, 0.4, "load or store"),
     };
+    // Where the other instructions have more lanes, a repair spares only some of them.
+    let in_all = kernel.metrics.value("active_lanes").map_or(lanes, |all| all.max(lanes));
     let idle = |line: &Metrics| {
         let (accesses, lanes) = accesses_and_lanes(line);
         accesses * most - lanes
@@ -134,7 +136,7 @@ fn divergence(kernel: &InspectedConfig) -> Option<Candidate> {
             library: LARGER_INPUTS,
         },
         line: kernel.line_with_most(idle),
-        gain: Some(1.0 - lanes / most),
+        gain: Some(1.0 - lanes.midpoint(in_all) / most),
         relieves: BY_THE_WARP,
     })
 }
@@ -149,6 +151,7 @@ pub(super) fn little_work(kernel: &InspectedConfig) -> Option<Candidate> {
     let requested =
         || Some(value("global_load_bytes")? + value("global_store_bytes").unwrap_or_default());
     // What all threads share, such as a table of weights, is no work of their own.
+    let requested = || Some(requested()?.min(value("reachable_bytes").unwrap_or(f64::MAX)));
     let (bytes, is_starved) = match value("distinct_bytes").or_else(requested).zip(dram) {
         Some((bytes, dram)) => (bytes / threads, bytes / threads <= 8.5 && dram < SATURATED),
         None => {
@@ -199,8 +202,16 @@ fn many_exchanges(kernel: &InspectedConfig) -> Option<(f64, String)> {
         .map(|kind| kernel.metrics.value(&format!("{kind}_requests")).unwrap_or_default() / warps);
     let share = kernel.model.exchange_share.filter(|&share| share >= MATTERS)?;
     let is_out_of_proportion = barriers > 0.0 && barriers + shuffles >= 1.5 * loads;
+    let counted = |number: f64, noun: &str| match number.round() {
+        1.0 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    };
+    let exchanges = [(barriers, "barrier"), (shuffles, "shuffle")].into_iter();
+    let exchanges = exchanges.filter(|it| it.0 >= 0.5).map(|(number, noun)| counted(number, noun));
     let message = format!(
-        "Per warp, barriers ({barriers:.0}) and shuffles ({shuffles:.0}) outnumber the loads from global memory ({loads:.0})."
+        "Each warp executes {} for only {} from global memory.",
+        Vec::from_iter(exchanges).join(" and "),
+        counted(loads, "load")
     );
     // Each comes with an access to shared memory, or with arithmetic, that takes about as long again.
     (is_out_of_proportion && kernel.limit?.unit != Unit::Dram).then_some((2.0 * share, message))
@@ -212,8 +223,8 @@ pub(super) fn barriers(kernel: &InspectedConfig) -> Option<Candidate> {
         id: "barriers",
         message,
         advice: Advice {
-            cuda: "Do more between barriers: give each thread several elements, or each warp a row of its own. \
-                Within a warp, shuffles need no barrier.",
+            cuda: "Have each thread combine more elements before the threads exchange their results. \
+                A warp with a row of its own needs no barrier, and only one round of shuffles.",
             triton: "Reduce once after the loop and not in each iteration, or lower num_warps.",
             ..Advice::default()
         },

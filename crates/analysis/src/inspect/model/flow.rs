@@ -143,9 +143,13 @@ pub(super) fn flow(code: &[Instruction<'_>], sites: &Sites, warps: u64, threads:
 fn with_predicates(block: &[Instruction<'_>], counts: &[Seen], runs: Runs) -> Vec<Runs> {
     let mut enabled = FxHashMap::default();
     let each = block.iter().zip(counts).map(|(instruction, count)| {
+        if let Some((predicate, rare_guard)) = instruction.comparison() {
+            enabled.retain(|guard: &String, _| guard.trim_start_matches('!') != predicate);
+            enabled.extend(rare_guard.map(|guard| (guard, 0.0)));
+        }
         let Some(guard) = instruction.guard else { return runs };
         if instruction.is_probed_access() {
-            enabled.insert(guard, count.threads as f64);
+            enabled.insert(guard.to_owned(), count.threads as f64);
         }
         Runs {
             enabled: enabled.get(guard).map_or(runs.threads, |&seen| runs.threads.min(seen)),
@@ -170,7 +174,10 @@ fn counts(code: &[Instruction<'_>], sites: &Sites) -> Vec<Seen> {
         let at = sass::index(offset.into());
         let Some(count) = counts.get_mut(at) else { continue };
         count.warps = count.warps.saturating_add(traffic.requests);
-        count.threads = count.threads.saturating_add(traffic.lanes);
+        // A `wgmma` takes whole warps, so the basic probes do not count its lanes.
+        let whole = traffic.requests.saturating_mul(32);
+        let lanes = if access == Access::TENSOR_CORE { whole } else { traffic.lanes };
+        count.threads = count.threads.saturating_add(lanes);
         // In these the lanes are not those that ran the instruction.
         if matches!(access, Access::BULK_LOAD | Access::BULK_STORE)
             || matches!(code[at].opcode, "LDSM" | "STSM" | "LDGSTS")
@@ -332,6 +339,14 @@ mod tests {
         let (runs, _) =
             run("NOP; @P0 LDG R0; FADD R1; @P1 BRA 0x10; EXIT", &[[1, 7, 7], [4, 1, 32]]);
         assert_eq!(runs[2], [7, 224]);
+    }
+
+    #[test]
+    fn the_scaling_of_extreme_values_is_not_counted_as_arithmetic() {
+        let code = "FSETP.GEU.AND P0, PT, R1, -126, PT; @!P0 FMUL R1, R1, 0.5; \
+            FSETP.GEU.AND P0, PT, R1, 3, PT; @!P0 FMUL R1, R1, 0.5; EXIT";
+        let runs = flow(&sass::parse_all(code), &Sites::new(), 1, 32).runs;
+        assert_eq!([runs[1].enabled, runs[3].enabled], [0.0, 32.0]);
     }
 
     #[test]

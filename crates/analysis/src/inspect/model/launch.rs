@@ -90,9 +90,9 @@ impl<'a> Launch<'a> {
     }
 
     pub(super) fn describe_memory(&self, metrics: &mut Metrics) {
-        let Demand { l1_cycles, l2_read, dram_read, dram_written, first_read, .. } = self.demand;
+        let Demand { l2_read, dram_read, dram_written, first_read, .. } = self.demand;
         let mut add = |name, value| metrics.put(name, modelled(value, self.has_unseen));
-        add("l1_cycles", l1_cycles);
+        add("l1_cycles", self.demand.busiest_l1_cycles());
         if self.has_unseen || !self.is_detailed {
             return;
         }

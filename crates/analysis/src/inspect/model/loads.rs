@@ -46,7 +46,7 @@ impl Launch<'_> {
                 value: 100.0 * (busy / seconds + guess).min(1.0),
                 source: if guess > 0.0 { Source::Estimate } else { Source::Model },
                 is_partial: match unit {
-                    Unit::L1 => self.has_unseen,
+                    Unit::L1 => self.has_unseen || !self.is_detailed,
                     Unit::L2 => !self.is_detailed,
                     Unit::Dram => self.local_overflows,
                     _ => false,
@@ -93,7 +93,7 @@ impl Launch<'_> {
     /// For each unit whose work is known.
     fn busy_seconds(&self, seconds: f64) -> Vec<(Unit, f64)> {
         let Self { chip, demand, .. } = self;
-        let mut busy = vec![(Unit::L1, chip.seconds(demand.l1_cycles))];
+        let mut busy = vec![(Unit::L1, chip.seconds(demand.busiest_l1_cycles()))];
         if !self.has_unseen {
             busy.push((Unit::L2, demand.l2_seconds(chip)));
             let bandwidth = chip.bandwidth.filter(|_| self.is_detailed);

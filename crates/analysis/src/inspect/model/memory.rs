@@ -96,9 +96,15 @@ impl Demand {
             .max((self.l2_written + self.l2_writes) / rates.packets_written)
     }
 
+    /// The cycles of L1's busier part: its banks and tags, or its port to L2. The port sends a request or a
+    /// sector in a cycle, and takes at least two for a line that is written.
+    pub(super) fn busiest_l1_cycles(&self) -> f64 {
+        self.l1_cycles.max(self.l2_reads + self.l2_written.max(2.0 * self.l2_writes))
+    }
+
     /// The time of the busier of the two caches.
     pub(super) fn cache_seconds(&self, chip: &Chip) -> f64 {
-        chip.seconds(self.l1_cycles).max(self.l2_seconds(chip))
+        chip.seconds(self.busiest_l1_cycles()).max(self.l2_seconds(chip))
     }
 
     pub(super) fn distinct_bytes(&self) -> f64 {

@@ -87,6 +87,19 @@ impl<'a> Instruction<'a> {
         matches!(self.opcode, "SHFL" | "EXIT") || (self.opcode == "BAR" && self.has("SYNC"))
     }
 
+    /// If it is a comparison, the predicate that it sets. Exponentials, roots and divisions first test whether a
+    /// value is at the edge of FP32's range, and for such a test the guard that nearly never holds is given too.
+    pub(super) fn comparison(&self) -> Option<(&'a str, Option<String>)> {
+        let predicate = self.operands().next().filter(|_| self.opcode.ends_with("SETP"))?;
+        let bound = self.operands().nth(3).filter(|_| self.opcode == "FSETP");
+        let rare_guard = match bound.and_then(|bound| bound.parse::<f32>().ok()) {
+            Some(-126.0 | f32::MIN_POSITIVE) if self.has("GEU") => Some(format!("!{predicate}")),
+            Some(bound) if bound == 2_f32.powi(126) && self.has("GT") => Some(predicate.to_owned()),
+            _ => None,
+        };
+        Some((predicate, rare_guard))
+    }
+
     /// The cycles that pass before its warp can issue another.
     pub(super) fn stall(&self) -> f64 {
         (self.control & 0xf).max(1).into()
