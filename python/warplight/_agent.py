@@ -48,6 +48,10 @@ def end_block(settings: bytes, grace_seconds: int) -> int:
     """Ends the block that began with these settings, and gives the time, or 0 if it is not open."""
     if not _library:
         return 0
+    length = ctypes.c_size_t(len(settings))
+    # This kind of call keeps the interpreter's lock, so other threads stay out of CUDA.
+    prototype = ctypes.PYFUNCTYPE(None, ctypes.c_char_p, ctypes.c_size_t)
+    prototype(("warplight_stop_block", _library))(settings, length)
     end = _library.warplight_end_block
     end.restype = ctypes.c_uint64
-    return int(end(settings, ctypes.c_size_t(len(settings)), grace_seconds))
+    return int(end(settings, length, grace_seconds))

@@ -130,6 +130,15 @@ def test_commands_may_meet_the_programs_calls(bench, roles):
 
 
 @needs("torch")
+def test_windows_may_meet_copies_after_torch_profiler(bench):
+    program = ["python3", bench.source("own_profiler.py"), "torch_then_windows"]
+    report = bench.profile("--capture-range", "nvtx:window", *program, complete=False)
+    copies = {row["kind"]: row["calls"] for row in report["copies"]}
+    assert (copies.pop("HtoD"), list(copies)) == (100, ["DtoD"]), bench.text
+    assert (calls_of(report, "tanh_kernel"), calls_of(report, "cos_kernel")) == (100, 0)
+
+
+@needs("torch")
 def test_a_window_can_open_in_the_middle_of_training(bench):
     steps = ["python3", bench.source("train_step.py"), "2", "--turns"]
     with bench.running("--paused", "--stacks", *steps) as run:

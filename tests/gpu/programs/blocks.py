@@ -96,13 +96,14 @@ def training():
 
 
 def busy_threads():
-    """Other threads are in mid-launch as tracing goes on and off, also after torch.profiler."""
+    """Other threads are in mid-call as tracing goes on and off, also after torch.profiler."""
     stop = threading.Event()
 
     def work():
         with torch.cuda.stream(torch.cuda.Stream()):
             while not stop.is_set():
-                launch(torch.sin, 100)
+                launch(torch.sin, 20)
+                launch(torch.clone, 80)
 
     if sys.argv[2:]:
         torch_profiler()

@@ -7,6 +7,7 @@ import gzip
 import json
 import os
 import sys
+import threading
 from collections import Counter
 from pathlib import Path
 
@@ -34,6 +35,30 @@ def with_torch_then_more():
             torch.ones(1 << 20, device="cuda").tanh()
         torch.cuda.synchronize()
         yield seen
+
+
+def with_torch_then_windows():
+    """Other threads are in mid-copy as windows open and close. Only pauses copy to the host."""
+    import torch
+
+    seen, stop = list(with_torch()), threading.Event()
+    on_host, on_gpu = torch.ones(64), torch.ones(64, device="cuda")
+
+    def copy():
+        source, target = torch.ones(2, 64, device="cuda")
+        with torch.cuda.stream(torch.cuda.Stream()):
+            while not stop.is_set():
+                target.copy_(source)
+
+    threads = [threading.Thread(target=copy) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for _ in range(100):
+        with torch.cuda.nvtx.range("window"):
+            on_gpu.copy_(on_host).tanh()
+        on_gpu.cos().cpu()
+    stop.set()
+    return seen
 
 
 def with_proton():

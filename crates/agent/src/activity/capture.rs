@@ -101,16 +101,17 @@ impl CaptureControl {
         self.update_tracer(Requester::Program);
     }
 
-    /// Turns tracing off for good, which the recording does not show as a pause. The work that has been
-    /// launched has `grace` to end.
-    pub(crate) fn end_block(&self, grace: Duration) {
-        {
-            let state = &mut *lock(&self.state);
-            state.capture.apply(CaptureRequest::StopAtLimit, Clock::Monotonic.now());
-            state.grace = grace;
-        }
+    /// Turns tracing off for good, which the recording does not show as a pause.
+    pub(crate) fn end_block(&self) {
+        lock(&self.state).capture.apply(CaptureRequest::StopAtLimit, Clock::Monotonic.now());
         self.update_tracer(Requester::Program);
         self.wait_for_update();
+        self.cupti.tracer().inspect(|tracer| tracer.close_pause(self.queue));
+    }
+
+    /// Sets how long the last flush waits for work that is still running.
+    pub(crate) fn set_grace(&self, grace: Duration) {
+        lock(&self.state).grace = grace;
     }
 
     pub(super) fn grace(&self) -> Duration {
@@ -160,7 +161,7 @@ impl CaptureControl {
             state.is_tracing = None;
             drop(state);
             self.operators.set_tracing(is_on);
-            tracer.failed_launches.has_operators.store(self.operators.wants_launches(), Relaxed);
+            tracer.subscription.has_operators.store(self.operators.wants_launches(), Relaxed);
             tracer.set_enabled(is_on, requester, self.queue);
             state = lock(&self.state);
             state.is_tracing = Some(is_on);
@@ -196,6 +197,7 @@ impl CaptureControl {
                 self.operators.set_tracing(false);
                 self.operators.forget_captures();
                 tracer.set_enabled(false, Requester::Program, self.queue);
+                tracer.close_pause(self.queue);
                 // A blocked copy can hold up the buffers for longer than the other client waits.
                 tracer.detach(self.queue);
                 fetch(tracer);

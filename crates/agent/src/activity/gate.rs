@@ -81,9 +81,14 @@ impl ClosedGate<'_> {
         let waited = changed.wait_timeout_while(lock(state), patience, is_empty);
         let has_waiter = waited.map(|(_, wait)| !wait.timed_out()).unwrap_or(true);
         if has_waiter {
-            thread::sleep(BUSY_SETTLING_TIME);
+            wait_for_busy_threads();
         }
     }
+}
+
+/// Gives threads that are calling CUDA the time to end the calls that they are in.
+pub(super) fn wait_for_busy_threads() {
+    thread::sleep(BUSY_SETTLING_TIME);
 }
 
 impl Drop for ClosedGate<'_> {

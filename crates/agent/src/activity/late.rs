@@ -19,10 +19,10 @@ use warplight_cuda::cupti::{
 use warplight_cuda::driver::Driver;
 use warplight_format::{Events, IncidentKind, Progress};
 
-use super::failed_launches::watchable_apis;
 use super::foreign_clock::ForeignClock;
 use super::load::{LoadedCupti, load_cupti};
 use super::other_client::OTHER_CLIENT;
+use super::subscription::watchable_apis;
 use super::tracer::{
     Callbacks, Tracer, enable_resources, expect_other_clients, report_cupti_error,
 };

@@ -4,7 +4,7 @@
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Once, OnceLock};
+use std::sync::{Mutex, Once, OnceLock};
 
 use warplight_control::{ApiScope, Clock, OperatorScope, Settings, Trigger};
 use warplight_cuda::cupti::record::Kind;
@@ -12,15 +12,17 @@ use warplight_cuda::cupti::{self, Api, Cupti, Subscriber};
 use warplight_cuda::find;
 use warplight_format::{IncidentKind, PagingKind};
 
-use super::failed_launches::{FailedLaunchWatch, watchable_apis};
 use super::foreign_clock::{Conversion, ForeignClock};
 use super::functions::{Function, FunctionTable};
-use super::gate::{Gate, Requester};
+use super::gate::{self, Gate, Requester};
 use super::graphs::Graphs;
 use super::late::LateStart;
 use super::load::{LoadedCupti, load_cupti};
+use super::open_pauses::OpenPauses;
 use super::other_client::Stopped;
+use super::subscription::{Subscription, watchable_apis};
 use super::triton;
+use crate::os::sync::lock;
 use crate::record::queue::EventQueue;
 
 /// The entry points that CUPTI is given.
@@ -37,8 +39,9 @@ pub(crate) struct Callbacks {
 pub(crate) struct Tracer {
     pub(crate) cupti: Cupti,
     pub(crate) functions: &'static FunctionTable,
-    pub(crate) failed_launches: FailedLaunchWatch,
+    pub(crate) subscription: Subscription,
     pub(crate) gate: Gate,
+    pub(super) open_pauses: Mutex<OpenPauses>,
     pub(crate) graphs: Graphs,
     pub(crate) follows_profiler_calls: bool,
     is_paging_enabled: AtomicBool,
@@ -153,18 +156,16 @@ impl Tracer {
             });
             let _ = cupti.enable_callbacks(subscriber, [cupti::NODE_CREATED, cupti::NODE_CLONED]);
         }
-        // With stacks, the launches' callbacks are not the watch's to turn off.
+        // With stacks, the callbacks of all the main functions stay on.
         let switched = if settings.stacks { &[] } else { watched };
-        let launches = functions.ids(switched, |function| function.launch.is_some()).collect();
-        let graph_launches = functions.ids(switched, Function::launches_graph).collect();
-        let others = functions.ids(switched, Function::is_only_gated).collect();
-        let failed_launches = FailedLaunchWatch::new(subscriber, launches, graph_launches, others);
-        failed_launches.set_tracing(&cupti, is_on);
+        let subscription = Subscription::new(subscriber, functions, switched);
+        subscription.set_tracing(&cupti, is_on);
         Self {
             cupti,
             functions,
-            failed_launches,
+            subscription,
             gate: Gate::default(),
+            open_pauses: Mutex::default(),
             graphs: Graphs::default(),
             follows_profiler_calls,
             is_paging_enabled: false.into(),
@@ -178,25 +179,44 @@ impl Tracer {
 
     /// Resumes or pauses tracing.
     pub(crate) fn set_enabled(&self, on: bool, requester: Requester, queue: &EventQueue) {
-        let Self { cupti, functions, filtered_apis, failed_launches, gate, .. } = self;
+        let Self { cupti, subscription, gate, open_pauses, .. } = self;
         let closed = gate.close();
-        if failed_launches.enable_for_gate(cupti) {
+        let holds_threads = subscription.enable_for_gate(cupti);
+        if holds_threads {
             closed.settle(requester);
         }
-        // If a launch's callback goes off after its records have, CUPTI 13.0 records it twice on resuming.
-        if !on {
-            failed_launches.set_tracing(cupti, false);
+        if on {
+            lock(open_pauses).end(queue.now());
+        } else {
+            // If a launch's callback goes off after its records have, CUPTI 13.0 records it twice on resuming.
+            subscription.set_tracing(cupti, false);
         }
+        if on || holds_threads {
+            self.switch_all(on, queue);
+        } else {
+            lock(open_pauses).begin(queue.now());
+            self.switch_functions(false);
+            let _ = cupti.set_activity(Kind::CONCURRENT_KERNEL, false);
+        }
+        subscription.set_tracing(cupti, on);
+    }
+
+    /// Turns off what an [open pause](super::open_pauses) has left on, as CUPTI is about to be given up. Other
+    /// threads get a moment to end their calls, but only the caller can keep them from making more.
+    pub(super) fn close_pause(&self, queue: &EventQueue) {
+        if lock(&self.open_pauses).is_in_one() {
+            gate::wait_for_busy_threads();
+            self.switch_all(false, queue);
+        }
+    }
+
+    fn switch_all(&self, on: bool, queue: &EventQueue) {
+        let Self { cupti, filtered_apis, kinds, .. } = self;
         // In CUPTI 12.8 and 13.0, a function that is switched on this late records nothing unless its whole
         // kind is on. So the kind is switched on, and the unwanted functions off. A pause
         // switches those off once more, or CUPTI would go on slowing them.
         filtered_apis.iter().for_each(|api| _ = cupti.set_activity(api.kind(), on));
-        for (api, id) in functions.ids(filtered_apis, Function::is_main) {
-            cupti.set_function_activity(api, id, on);
-        }
-        for (api, id) in functions.ids(filtered_apis, |function| !function.is_main()) {
-            cupti.set_function_activity(api, id, false);
-        }
+        self.switch_functions(on);
         let switch = |kind| match cupti.set_activity(kind, on) {
             Err(error) if on => report_cupti_error(queue, error),
             _ => {}
@@ -206,12 +226,22 @@ impl Tracer {
         if on {
             switch(Kind::CONCURRENT_KERNEL);
         }
-        self.kinds.iter().copied().for_each(switch);
+        kinds.iter().copied().for_each(switch);
         set_peer_copies(cupti, on);
         if !on {
             switch(Kind::CONCURRENT_KERNEL);
         }
-        failed_launches.set_tracing(cupti, on);
+    }
+
+    /// Switches the main functions, and turns the others off.
+    fn switch_functions(&self, on: bool) {
+        let Self { cupti, functions, filtered_apis, .. } = self;
+        for (api, id) in functions.ids(filtered_apis, Function::is_main) {
+            cupti.set_function_activity(api, id, on);
+        }
+        for (api, id) in functions.ids(filtered_apis, |function| !function.is_main()) {
+            cupti.set_function_activity(api, id, false);
+        }
     }
 
     /// Turns on the records of unified memory. That takes some 20 ms, so it waits for the first use,
@@ -250,7 +280,7 @@ impl Tracer {
         }
         let _ = self
             .cupti
-            .detach(self.failed_launches.take_subscriber())
+            .detach(self.subscription.take_subscriber())
             .inspect_err(|error| report_cupti_error(queue, *error));
     }
 

@@ -21,7 +21,29 @@ use crate::os::sync::lock;
 /// The process that began the first block, or 0.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 /// The block that is open. The lock is held while one begins or ends.
-static OPEN: Mutex<Option<&'static Session>> = Mutex::new(None);
+static OPEN: Mutex<Option<Block>> = Mutex::new(None);
+
+struct Block {
+    session: &'static Session,
+    /// When its tracing was stopped, on the wall clock and on the queue's.
+    stopped_at: Option<(u64, u64)>,
+}
+
+impl Block {
+    /// An interruption can keep Python from learning whether its block began, so it names the block in any case.
+    fn is_named_by(&self, settings: &[u8]) -> bool {
+        Settings::from_list(settings).is_some_and(|it| it.output == self.session.settings.output)
+    }
+
+    fn stop(&mut self) -> (u64, u64) {
+        let Session { queue, capture, .. } = self.session;
+        *self.stopped_at.get_or_insert_with(|| {
+            let times = (Clock::Wall.now(), queue.now());
+            capture.end_block();
+            times
+        })
+    }
+}
 
 /// How a block has begun. The Python package has the same list. Only the first two leave it open.
 #[repr(u32)]
@@ -71,7 +93,7 @@ pub(super) fn begin(settings: &[u8], start: &mut u64) -> Outcome {
             return Outcome::Busy;
         }
     };
-    *open = Some(session);
+    *open = Some(Block { session, stopped_at: None });
     register_exit_handler();
     *start = Clock::Wall.now();
     queue.begin_midway();
@@ -79,16 +101,21 @@ pub(super) fn begin(settings: &[u8], start: &mut u64) -> Outcome {
     outcome
 }
 
+/// Turns the block's tracing off. Python holds its interpreter's lock meanwhile, which keeps its other threads
+/// from making further calls where there is no [gate](crate::activity::gate).
+pub(super) fn stop(settings: &[u8]) -> Option<()> {
+    let open = &mut *lock(has_begun_here().then_some(&OPEN)?);
+    open.as_mut().filter(|block| block.is_named_by(settings))?.stop();
+    Some(())
+}
+
 /// Gives the time at which both the block and its work had ended, on the wall clock.
-///
-/// An interruption can keep Python from learning whether its block began, so it names the block in any case.
 pub(super) fn end(settings: &[u8], grace: Duration) -> Option<u64> {
-    let Settings { output, .. } = Settings::from_list(settings).filter(|_| has_begun_here())?;
-    let open = &mut *lock(&OPEN);
-    let session = open.take_if(|session| session.settings.output == output)?;
-    let Session { queue, capture, cupti, is_exiting, recorder_ended, .. } = session;
-    let (wall_time, queue_time) = (Clock::Wall.now(), queue.now());
-    capture.end_block(grace);
+    let open = &mut *lock(has_begun_here().then_some(&OPEN)?);
+    let mut block = open.take_if(|block| block.is_named_by(settings))?;
+    let (wall_time, queue_time) = block.stop();
+    let session @ Session { queue, capture, cupti, is_exiting, recorder_ended, .. } = block.session;
+    capture.set_grace(grace);
     is_exiting.store(true, Ordering::Release);
     queue.wake_recorder();
     recorder_ended.wait(grace + RECORDER_TIMEOUT);

@@ -47,7 +47,7 @@ unsafe extern "C" fn on_api_call(_: *mut c_void, domain: u32, id: u32, data: *co
         tracer.gate.pass();
         if let Some(style) = function.launch {
             // SAFETY: likewise.
-            tracer.failed_launches.on_launch(unsafe { data.failure(style) }, queue);
+            tracer.subscription.failed_launches.on_launch(unsafe { data.failure(style) }, queue);
         }
         if data.site != CallbackData::EXIT {
             if function.launch.is_some() {

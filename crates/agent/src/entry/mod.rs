@@ -70,6 +70,17 @@ unsafe extern "C" fn warplight_begin_block(
     contain(block::Outcome::Untraced, || block::begin(settings, start))
 }
 
+/// Stops tracing the block that began with these settings, if it is open.
+///
+/// # Safety
+/// `settings` must point to `length` bytes.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn warplight_stop_block(settings: *const u8, length: usize) {
+    // SAFETY: the caller vouches for it.
+    let settings = unsafe { slice::from_raw_parts(settings, length) };
+    contain(None, || block::stop(settings));
+}
+
 /// Ends the block that began with these settings, and gives the time of that, or 0 if it is not open.
 /// Its work has `grace_seconds` to finish.
 ///
