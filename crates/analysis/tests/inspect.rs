@@ -444,3 +444,32 @@ fn a_kernel_with_no_shared_memory_is_not_said_to_wait_for_it() {
     let kernel = kernel.inspected();
     assert_eq!(kernel.stalls(&kernel.metrics), [("L1, shuffles or special functions", 37.0)]);
 }
+
+#[test]
+fn what_a_replay_has_restored_is_no_load_on_dram() {
+    let kernel = Kernel::new("sum", 4224, 256, &[20 * US]).counters(&[
+        ("gpu__time_duration.sum", 22e3),
+        ("dram__bytes_read.sum", 50e6),
+        ("dram__bytes_write.sum", 30e6),
+        ("l2_write_sectors", 0.0),
+        ("dram_throughput", 80.0),
+        ("memory_throughput", 80.0),
+        ("compute_throughput", 20.0),
+    ]);
+    let limit = kernel.inspected().limit.unwrap();
+    assert_eq!((limit.unit, limit.percent.round()), (Unit::Latency, 55.0));
+}
+
+#[test]
+fn with_few_warps_a_repair_gains_less_beside_a_busy_unit() {
+    let saving = |registers| {
+        let kernel = Kernel::new("product", 1024, 256, &[]).timed(&[1000 * US]);
+        let mut kernel = kernel.access(Access::SHARED_LOAD, 4, 4096, [4, 1]);
+        kernel = kernel.counters(&[("l1_throughput", 90.0), ("issue_throughput", 45.0)]);
+        let events = &mut kernel.program.events;
+        events.inspections[0].method = Method::PROBES;
+        events.launch_configs.iter_mut().for_each(|config| config.registers = registers);
+        kernel.inspected().findings[0].saving
+    };
+    assert_eq!([saving(32), saving(128)], [Some(500 * US), Some(250 * US)]);
+}

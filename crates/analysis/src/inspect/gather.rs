@@ -307,6 +307,7 @@ impl Gathered {
         );
         let mut lesser_pipe = None;
         if requested.is_empty() {
+            metrics.correct_for_restored_data();
             metrics.correct_for_cold_replays();
             lesser_pipe = metrics.assign_counted_pipes();
         }
@@ -334,7 +335,7 @@ impl Gathered {
         }
         self.samples.keep_if_enough();
         self.samples.describe(code, &mut metrics, &mut lines);
-        add_sites(&mut metrics, &whole);
+        metrics.add_kernels_accesses(&whole, launches, source);
         if self.probed > 0 {
             metrics.complete_probes(self.has_unseen, self.sites.moves_unseen(catalog));
         }

@@ -8,7 +8,7 @@ use super::{Metric, Metrics, Source};
 use crate::cost::{Peaks, Precision};
 
 /// From this percentage of its peak on, a unit is what the kernel waits for.
-pub(super) const SATURATED: f64 = 60.0;
+pub const SATURATED: f64 = 60.0;
 /// Two loads that are within so many points may be of the same work.
 pub(super) const TIE: f64 = 10.0;
 /// With DRAM at this fraction of L2's measured load, that load is only DRAM's traffic passing through.

@@ -102,6 +102,27 @@ impl Metrics {
         }
     }
 
+    /// Like [`Self::add_accesses`], for all those of a kernel whose counters may have been added. The counters of
+    /// requests to shared memory leave out the instructions with generic addresses, which CUPTI's counts have.
+    pub(super) fn add_kernels_accesses(
+        &mut self,
+        accesses: &Accesses,
+        launches: u64,
+        source: Source,
+    ) {
+        let mut own = Self::default();
+        own.add_accesses(accesses, launches, source);
+        for (name, metric) in own.0 {
+            let is_short = name.starts_with("shared")
+                && name.ends_with("requests")
+                && source == Source::Counter;
+            match self.0.get_mut(&name) {
+                Some(counted) if is_short => counted.value = counted.value.max(metric.value),
+                _ => self.put(name, metric),
+            }
+        }
+    }
+
     /// Adds the zeros of what a probed kernel never did, and marks the figures that may leave something out.
     /// The agent can only suspect that it `has_unseen` accesses, and its code tells for sure.
     pub(super) fn complete_probes(&mut self, has_unseen: bool, by_code: Option<bool>) {
@@ -136,7 +157,13 @@ impl Metrics {
         for name in ["l1_hit_rate", "l2_hit_rate"] {
             self.0.entry(name.to_owned()).and_modify(|rate| rate.value = rate.value.min(100.0));
         }
-        // What a replay has restored is still leaving L2 while the kernel runs.
+        // So are warps and cycles.
+        if let Some(most) = self.value("theoretical_occupancy") {
+            self.0
+                .entry("achieved_occupancy".to_owned())
+                .and_modify(|it| it.value = it.value.min(most));
+        }
+        // A replay also writes what it has restored.
         if let Some(sectors) = self.value("l2_write_sectors") {
             let bytes = self.0.entry("dram_write_bytes".to_owned());
             bytes.and_modify(|bytes| bytes.value = bytes.value.min(SECTOR * sectors));

@@ -20,6 +20,8 @@ const COUNTERS_ADD_NS: f64 = 1_500.0;
 /// A replay that takes this many times as long has missed the caches.
 const COLD: f64 = 1.25;
 const LARGEST_L2: f64 = (128 << 20) as f64;
+/// A load on DRAM with less than this fraction of the kernel's own traffic is corrected.
+const MOSTLY_OWN: f64 = 0.9;
 /// A chip may run this much faster than its rated clock.
 const MAX_BOOST: f64 = 1.1;
 /// No kernel is briefer.
@@ -186,12 +188,40 @@ impl Metrics {
         (least > longest).then(|| self.fall_back_on_replay())?
     }
 
+    /// What a replay has restored is still leaving L2 while the kernel runs, and is none of its load on DRAM.
+    pub(super) fn correct_for_restored_data(&mut self) -> Option<()> {
+        let [read, written] = ["dram_read_bytes", "dram_write_bytes"].map(|name| self.value(name));
+        let counted =
+            self.value("dram__bytes_write.sum").or(self.value("dram__bytes_op_write.sum"))?;
+        let own_share = (read? + written?) / (read? + counted);
+        (own_share < MOSTLY_OWN).then_some(())?;
+        // That data has also made the replay longer.
+        let (replayed, time) = (self.value("gpu__time_duration.sum")?, self.value("duration_ns")?);
+        let faster =
+            if self.is_replay_cold() == Some(true) { 1.0 } else { (replayed / time).max(1.0) };
+        let load = self.0.get_mut("dram_throughput")?;
+        let before = load.value;
+        load.value = before.min(before * own_share * faster);
+        let after = load.value;
+        // NVIDIA's summary is the highest of its parts.
+        let summary = self.0.get_mut("memory_throughput").filter(|it| it.value <= before + 1.0)?;
+        summary.value = after;
+        Some(())
+    }
+
+    fn is_replay_cold(&self) -> Option<bool> {
+        let (time, replayed) = (self.value("duration_ns")?, self.value("gpu__time_duration.sum")?);
+        Some(
+            replayed - COUNTERS_ADD_NS > COLD * time
+                && self.value("dram_read_bytes")? <= LARGEST_L2,
+        )
+    }
+
     /// Each replay starts with cold caches. If that has slowed the kernel, it finds its data in L2 in the
     /// program. The replay's DRAM traffic is then none of its own, and the other units are busier.
     pub(super) fn correct_for_cold_replays(&mut self) -> Option<()> {
         let (time, replayed) = (self.value("duration_ns")?, self.value("gpu__time_duration.sum")?);
-        let is_slower = replayed - COUNTERS_ADD_NS > COLD * time;
-        (is_slower && self.value("dram_read_bytes")? <= LARGEST_L2).then_some(())?;
+        self.is_replay_cold()?.then_some(())?;
         // No unit works beyond its peak, so such a time is of a launch with less work.
         if self.least_replayed_ns().is_some_and(|least| least > time) {
             return self.fall_back_on_replay();

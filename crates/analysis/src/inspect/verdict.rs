@@ -8,7 +8,9 @@ use super::{InspectedConfig, Metrics, Source};
 /// Of the lesser stalls, only the longest is named.
 const MIN_STALL_PERCENT: f64 = 10.0;
 const MAX_STALLS: usize = 2;
-/// From this percentage of the memory's peak on, a kernel cannot become twice as fast without moving less.
+/// From this percentage of DRAM's peak on, a kernel streams through memory.
+const STREAMING: f64 = 25.0;
+/// From this percentage of a unit's peak on, a kernel cannot become twice as fast without relieving it.
 const HALF_ATTAINABLE: f64 = ATTAINABLE / 2.0;
 /// A smaller percentage of a kernel's time is not worth naming as what it could gain.
 const MIN_GAIN_PERCENT: f64 = 10.0;
@@ -102,11 +104,13 @@ fn next_step(
 ) -> String {
     let metrics = &kernel.metrics;
     let is_tiled = metrics.uses_tensor_cores() || metrics.reuses_shared_memory();
+    let dram = metrics.dram_at_most().filter(|&most| most >= STREAMING);
+    let is_dram_busiest = metrics.busiest_at_most().is_some_and(|it| it.unit == Unit::Dram);
     let streaming = match unit {
         Unit::Dram => Some(percent),
-        Unit::L2 if !is_tiled => Some(percent),
-        Unit::Latency if !is_tiled => {
-            metrics.dram_at_most().filter(|&most| most >= HALF_ATTAINABLE)
+        Unit::L2 if !metrics.uses_tensor_cores() => dram.and(Some(percent)),
+        Unit::Latency if !is_tiled && author != Author::Library => {
+            dram.filter(|&most| is_dram_busiest || most >= HALF_ATTAINABLE)
         }
         _ => None,
     };

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 use warplight_analysis::inspect::{
-    Finding, Inspected, InspectedConfig, InspectedKernel, Metric, Metrics, PIPES, Source,
-    SourceLine, Unit,
+    Finding, Inspected, InspectedConfig, InspectedKernel, Metric, Metrics, PIPES, SATURATED,
+    Source, SourceLine, Unit,
 };
 use warplight_names::shorten;
 
@@ -300,7 +300,13 @@ fn rates(metrics: &Metrics) -> Vec<Figure> {
     let place = if pipe == Unit::Tensor { "the tensor cores" } else { pipe.label() };
     let others = [
         figure(metrics, "cold_duration_ns", |time| {
-            format!("runs from L2, and would take {} from DRAM", duration(time as u64))
+            // A replay can also be slower for other reasons, if DRAM could have kept up with the kernel.
+            match metrics.get("dram_throughput_if_cold") {
+                Some(most) if most.value < SATURATED => {
+                    format!("takes {} with cold caches", duration(time as u64))
+                }
+                _ => format!("runs from L2, and would take {} from DRAM", duration(time as u64)),
+            }
         }),
         figure(metrics, "dram_read_bytes", |size| format!("{} read from DRAM", bytes(size as u64))),
         figure(metrics, "dram_write_bytes", |size| format!("{} written", bytes(size as u64))),

@@ -14,17 +14,27 @@ const LABELS: [&str; 3] = ["sample", "", ""];
 const MIN_PERCENT: f64 = 10.0;
 /// In a listing, an instruction with a smaller percentage shows none.
 const MIN_LISTED_PERCENT: f64 = 0.05;
+const MOSTLY: f64 = 0.75;
 const SASS_WIDTH: usize = 56;
 
 fn share(metrics: &Metrics) -> Option<f64> {
     Some(metrics.get(SAMPLE_SHARE)?.value)
 }
 
+/// What a line mainly waits for, with that stall's own percentage unless it is most of the line's `share`.
+fn main_stall(config: &InspectedConfig, line: &Metrics, share: f64) -> Option<String> {
+    let &(words, percent) = config.stalls(line).first()?;
+    Some(if percent >= MOSTLY * share {
+        words.to_owned()
+    } else {
+        format!("{words} {percent:.0}%")
+    })
+}
+
 /// A line's share of the samples, and its main stall.
 pub(super) fn samples(config: &InspectedConfig, line: &Metrics) -> Option<String> {
     let share = share(line)?;
-    let stall =
-        config.stalls(line).first().map(|(words, _)| format!(", mostly waiting for {words}"));
+    let stall = main_stall(config, line, share).map(|stall| format!(" (waiting for {stall})"));
     Some(format!("{share:.0}% of the warps' time{}", stall.unwrap_or_default()))
 }
 
@@ -42,7 +52,7 @@ pub(super) fn write_hot_lines(
     let mut lines: Vec<_> = lines.filter(|&(share, _)| share >= MIN_PERCENT).collect();
     lines.sort_by(|a, b| b.0.total_cmp(&a.0));
     lines.iter().zip(LABELS).try_for_each(|(&(share, line), source)| {
-        let stall = config.stalls(&line.metrics).first().map(|(words, _)| format!(" ({words})"));
+        let stall = main_stall(config, &line.metrics, share).map(|stall| format!(" ({stall})"));
         let place = place(&line.file, line.line);
         let text = format!("{share:.0}%{} at {place}  {}", stall.unwrap_or_default(), line.text);
         paragraph(out, DIM, &format!("  {source:9}"), &text, width)

@@ -109,7 +109,10 @@ fn memory_load(metrics: &Metrics) -> Option<f64> {
 fn uncoalesced_access(kernel: &InspectedConfig) -> Option<Candidate> {
     let Waste { worst: Cost { verb, requests, taken, ideal, .. }, line, share, .. } =
         waste(kernel, "global", WASTEFUL)?;
-    let cuda = if kernel.metrics.uses_tensor_cores() && !kernel.metrics.reuses_shared_memory() {
+    let cuda = if kernel.metrics.reuses_shared_memory() {
+        "Have neighbouring threads touch neighbouring addresses in global memory, and do any \
+         reordering in the tile in shared memory."
+    } else if kernel.metrics.uses_tensor_cores() {
         "Copy whole rows of each tile to or from shared memory, and have the fragments use that copy."
     } else {
         "Have neighbouring threads touch neighbouring addresses: swap the indices, \
@@ -147,19 +150,20 @@ fn bank_conflicts(kernel: &InspectedConfig) -> Option<Candidate> {
              the array for the whole block, as in `bins[value * 32 + lane]`, and add them up at the end."
         }
         _ if is_wide && kernel.metrics.uses_tensor_cores() => {
-            "Pad each row of the array by 16 bytes, or swizzle its index in units of that size."
+            "Pad the rows of the array so that each is an odd multiple of 16 bytes long, or swizzle its \
+             index in units of that size."
         }
         _ if is_wide => {
             "Have neighbouring threads touch neighbouring pieces of 16 bytes, and interleave the pieces if \
-             each thread takes several. If they touch different rows, pad each row by 16 bytes instead."
+             each thread takes several. If they touch different rows, pad the rows to an odd number of pieces."
         }
         _ if (1.0..4.0).contains(&width) => {
             "A bank is 4 bytes wide, so keep each lane's elements in the words of its own bank. Where \
-             threads must read a column, pad each row of the array by 4 bytes instead."
+             threads must read a column, pad the rows to an odd number of words."
         }
         _ => {
             "Have neighbouring threads touch neighbouring elements, and interleave them if each thread \
-             takes several. Where threads must read a column, pad each row by one element instead."
+             takes several. Where threads must read a column, pad the rows to an odd number of elements."
         }
     };
     let l1 = kernel.metrics.load(Unit::L1).zip(kernel.metrics.l1_cycles());

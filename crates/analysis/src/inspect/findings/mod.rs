@@ -22,6 +22,8 @@ pub(super) use advice::Author;
 const MIN_GAIN: f64 = 0.03;
 /// About the time of a kernel that makes one trip to memory.
 const EMPTY_KERNEL_NS: f64 = 1500.0;
+/// The occupancy, in percent, that leaves a scheduler about four warps to choose from.
+const FEW_WARPS: f64 = 25.0;
 /// It is a fault to take about twice what would do, or more.
 const WASTEFUL: f64 = 1.9;
 /// A fault is worth saying if it is this much of all the kernel's work of its kind.
@@ -95,7 +97,12 @@ impl Candidate {
             .value("duration_ns")
             .filter(|_| !relieves.is_empty())
             .map_or(1.0, |time| 1.0 - EMPTY_KERNEL_NS / time);
-        let gain = gain.map(|gain| gain.min(kernel.metrics.headroom(relieves)).min(running));
+        // Few warps cannot keep two units busy at once, so the busier the others are, the less of their headroom is used.
+        let has_few_warps =
+            kernel.metrics.value("theoretical_occupancy").is_some_and(|it| it <= FEW_WARPS);
+        let power = if has_few_warps && !relieves.is_empty() { 2 } else { 1 };
+        let headroom = kernel.metrics.headroom(relieves).powi(power);
+        let gain = gain.map(|gain| gain.min(headroom).min(running));
         // The caller of a library can do nothing with a mere suspicion.
         let is_idle_guess =
             author == Author::Library && advice.library.is_empty() && gain.is_none();

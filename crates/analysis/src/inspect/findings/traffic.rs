@@ -41,7 +41,8 @@ pub(super) fn data_read_again(kernel: &InspectedConfig) -> Option<Candidate> {
             library: "Shorter rows, or a smaller type, would stay in the cache between its passes.",
         },
         line: kernel.line_with_most(|line| line.value("dram_reread_bytes").unwrap_or_else(|| loads(line, "global"))),
-        gain: Some(1.0 - distinct / moved),
+        // Data that is too large for L2 seldom fits on the chip, so of several further passes one tends to stay.
+        gain: Some((1.0 - distinct / moved).min(0.5)),
         relieves: &[Unit::Dram, Unit::L2, Unit::L1, Unit::Issue],
     })
 }

@@ -167,8 +167,8 @@ pub(super) fn little_work(kernel: &InspectedConfig) -> Option<Candidate> {
     .then(|| Candidate {
         id: "little-work",
         message: format!(
-            "Each thread moves only {bytes:.0} bytes, so too few loads are in flight \
-             to saturate the memory's bandwidth."
+            "Each thread moves only {bytes:.0} bytes. That spreads its other instructions over too little \
+             data, and leaves too few loads in flight."
         ),
         advice: Advice {
             cuda: "Launch fewer blocks and give each thread several elements, with a grid-stride \
