@@ -43,8 +43,8 @@ const fn prefix(bytes: &'static [u8], kind: FileKind) -> Signature {
 const SIGNATURES: &[Signature] = &[
     prefix(&MAGIC, FileKind::Recording),
     Signature { offset: 257, bytes: b"ustar", kind: FileKind::Tar },
-    prefix(b"\x89WARP\n", FileKind::MangledRecording),
-    prefix(b"\x89WARP\r\r", FileKind::MangledRecording),
+    prefix(b"\x89WARP\n\x1a", FileKind::MangledRecording),
+    prefix(b"\x89WARP\r\r\n", FileKind::MangledRecording),
     prefix(b"SQLite format 3\0", FileKind::Sqlite),
     prefix(b"{", FileKind::Json),
     prefix(b"NVIDIA Tegra Profiler Report", FileKind::NsysReport),

@@ -329,3 +329,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn no_damage_to_the_first_magic_makes_a_recording_another_kind_of_file() {
+    let (bytes, _) = encode(&[Events::default(), Events::default()]);
+    for (position, flip) in (0..8).flat_map(|position| (1..=255).map(move |flip| (position, flip)))
+    {
+        let mut damaged = bytes.clone();
+        damaged[position] ^= flip;
+        assert_eq!(decode(&damaged), (vec![Events::default()], true), "{position} {flip}");
+    }
+}
