@@ -76,7 +76,9 @@ def test_variants_and_sizes_are_told_apart(bench, source):
     script = bench.source("tuned.py")
     report, output = inspect(bench, source, sys.executable, script)
     assert output == alone(sys.executable, script)
-    shapes = by_name(report)["doubled"]["shapes"]
+    doubled = by_name(report)["doubled"]
+    shapes = doubled["shapes"]
+    assert doubled["calls"] - doubled["trial_calls"] == 3
     assert [(shape["variant"], shape["chosen"]) for shape in shapes if shape["chosen"]] == [
         (shapes[0]["variant"], True)
     ]

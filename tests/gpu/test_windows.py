@@ -135,7 +135,8 @@ def test_windows_may_meet_copies_after_torch_profiler(bench):
     report = bench.profile("--capture-range", "nvtx:window", *program, complete=False)
     copies = {row["kind"]: row["calls"] for row in report["copies"]}
     assert (copies.pop("HtoD"), list(copies)) == (100, ["DtoD"]), bench.text
-    assert (calls_of(report, "tanh_kernel"), calls_of(report, "cos_kernel")) == (100, 0)
+    kernels = [calls_of(report, f"{name}_kernel") for name in ("tanh", "cos", "exp")]
+    assert kernels == [100, 0, 4], calls(report)
 
 
 @needs("torch")

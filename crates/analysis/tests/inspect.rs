@@ -473,3 +473,26 @@ fn with_few_warps_a_repair_gains_less_beside_a_busy_unit() {
     };
     assert_eq!([saving(32), saving(128)], [Some(500 * US), Some(250 * US)]);
 }
+
+#[test]
+fn a_kernel_that_runs_from_l2_keeps_its_findings() {
+    let kernel = Kernel::new("tiles", 4224, 256, &[10 * US]).counters(&[
+        ("gpu__time_duration.sum", 16e3),
+        ("dram_read_bytes", 40e6),
+        ("dram_throughput", 60.0),
+        ("l1_throughput", 50.0),
+        ("shared_load_requests", 1e3),
+        ("shared_load_wavefronts", 32e3),
+        ("shared_load_conflicts", 31e3),
+        ("global_load_requests", 1e3),
+    ]);
+    assert_eq!(kernel.findings(), ["bank-conflicts"]);
+}
+
+#[test]
+fn named_metrics_give_no_limit_where_a_busy_pipe_was_not_read() {
+    let counters = [("compute_throughput", 95.0), ("dram_throughput", 10.0)];
+    let mut kernel = Kernel::new("k", 4224, 256, &[100 * US]).counters(&counters);
+    kernel.program.events.requests[0].metrics = "compute_throughput,dram_throughput".to_owned();
+    assert_eq!(kernel.inspected().limit, None);
+}

@@ -38,17 +38,19 @@ def with_torch_then_more():
 
 
 def with_torch_then_windows():
-    """Other threads are in mid-copy as windows open and close. Only pauses copy to the host."""
+    """Other threads are in mid-call as windows open and close. Only pauses copy to the host."""
     import torch
 
     seen, stop = list(with_torch()), threading.Event()
     on_host, on_gpu = torch.ones(64), torch.ones(64, device="cuda")
+    pinned = on_host.pin_memory()
 
     def copy():
         source, target = torch.ones(2, 64, device="cuda")
         with torch.cuda.stream(torch.cuda.Stream()):
             while not stop.is_set():
-                target.copy_(source)
+                target.copy_(source).neg_()
+            target.exp_()
 
     threads = [threading.Thread(target=copy) for _ in range(4)]
     for thread in threads:
@@ -56,8 +58,12 @@ def with_torch_then_windows():
     for _ in range(100):
         with torch.cuda.nvtx.range("window"):
             on_gpu.copy_(on_host).tanh()
-        on_gpu.cos().cpu()
-    stop.set()
+        torch.cuda._sleep(1_000_000)
+        pinned.copy_(on_gpu.cos(), non_blocking=True)
+    with torch.cuda.nvtx.range("window"):
+        stop.set()
+        for thread in threads:
+            thread.join()
     return seen
 
 

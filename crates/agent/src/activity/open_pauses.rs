@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use warplight_format::{Events, Progress, Transfer};
+use warplight_format::{Events, Progress, Work};
 
 const NOT_YET: u64 = u64::MAX;
 
@@ -23,6 +23,8 @@ struct Pause {
     time: Range<u64>,
     /// The same for the calls before it.
     last_call: u64,
+    /// The lowest one in the window after it, once that has had a call.
+    next_call: Option<u64>,
 }
 
 /// How many rows a segment has in the tables that a pause can add to.
@@ -43,7 +45,11 @@ impl Rows {
 impl OpenPauses {
     pub(super) fn begin(&mut self, time: u64) {
         if !self.is_in_one() {
-            self.pauses.push(Pause { time: time..NOT_YET, last_call: self.last_call });
+            self.pauses.push(Pause {
+                time: time..NOT_YET,
+                last_call: self.last_call,
+                next_call: None,
+            });
         }
     }
 
@@ -66,6 +72,17 @@ impl OpenPauses {
         self.pauses.get(self.next(time)).filter(|pause| pause.time.contains(&time))
     }
 
+    /// A copy may wait in its stream until long after its launch, so the calls around it tell when that was.
+    fn was_launched_in_one(&self, work: &Work) -> bool {
+        let earlier = self.pauses.partition_point(|pause| pause.last_call < work.correlation);
+        self.pauses[..earlier].last().is_some_and(|pause| match pause.next_call {
+            Some(next) => work.correlation < next,
+            // Its own call may be in the next buffer, so its time must agree.
+            None if work.progress == Progress::ENDED => self.at(work.span.start).is_some(),
+            None => self.is_in_one(),
+        })
+    }
+
     /// Drops what was launched in a pause, among the rows that have been added to those `before`.
     pub(super) fn drop_records(&mut self, events: &mut Events, before: Rows) {
         let Events { calls, transfers, allocations, .. } = events;
@@ -73,16 +90,15 @@ impl OpenPauses {
         for call in &calls[before.calls..] {
             self.last_call = self.last_call.max(call.correlation);
             let next = self.next(call.span.start);
-            for pause in &mut self.pauses[next..] {
-                pause.last_call = pause.last_call.max(call.correlation);
+            let (earlier, later) = self.pauses.split_at_mut(next);
+            if let Some(Pause { next_call, .. }) = earlier.last_mut() {
+                *next_call = Some(next_call.unwrap_or(u64::MAX).min(call.correlation));
             }
+            later.iter_mut().for_each(|it| it.last_call = it.last_call.max(call.correlation));
         }
-        // A copy that was launched before a pause may wait in its stream until then.
-        let is_paused = |Transfer { work, .. }: &mut Transfer| {
-            let time = if work.progress == Progress::ENDED { work.span.start } else { NOT_YET - 1 };
-            self.at(time).is_some_and(|pause| work.correlation > pause.last_call)
-        };
-        transfers.extract_if(before.transfers.., is_paused).for_each(drop);
+        transfers
+            .extract_if(before.transfers.., |it| self.was_launched_in_one(&it.work))
+            .for_each(drop);
         allocations
             .extract_if(before.allocations.., |it| self.at(it.time).is_some())
             .for_each(drop);
@@ -91,7 +107,7 @@ impl OpenPauses {
 
 #[cfg(test)]
 mod tests {
-    use warplight_format::{Call, Span, Work};
+    use warplight_format::{Call, Span, Transfer};
 
     use super::*;
 
@@ -103,7 +119,7 @@ mod tests {
         pauses.end(200);
         pauses.begin(300);
         // Each is a call's time and its copy's, which is 0 if that has not run yet.
-        let copies = [(10, 20), (90, 150), (120, 160), (210, 220), (290, 0), (310, 320), (330, 0)];
+        let copies = [(10, 20), (90, 150), (120, 205), (210, 220), (290, 0), (310, 320), (330, 0)];
         for (correlation, (called, start)) in (1..).zip(copies) {
             let span = |start| Span { start, end: start };
             let progress = if start == 0 { Progress::PENDING } else { Progress::ENDED };

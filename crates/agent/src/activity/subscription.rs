@@ -28,6 +28,8 @@ pub(crate) fn watchable_apis(cupti: Option<Release>, driver: Option<Release>) ->
 pub(crate) struct Subscription {
     pub(crate) failed_launches: FailedLaunchWatch,
     pub(super) has_operators: AtomicBool,
+    /// Whether `switches` has a value, to be read without the lock.
+    has_subscriber: AtomicBool,
     is_tracing: AtomicBool,
     is_gate_closed: AtomicBool,
     /// CUPTI lets one thread at a time switch callbacks. It is `None` once another client has had the
@@ -55,6 +57,7 @@ impl Subscription {
         Self {
             failed_launches: FailedLaunchWatch::default(),
             has_operators: false.into(),
+            has_subscriber: subscriber.is_some().into(),
             is_tracing: false.into(),
             is_gate_closed: false.into(),
             switches: Mutex::new(subscriber.map(|subscriber| Switches {
@@ -77,11 +80,12 @@ impl Subscription {
     pub(super) fn enable_for_gate(&self, cupti: &Cupti) -> bool {
         self.is_gate_closed.store(true, Relaxed);
         self.update(cupti);
-        self.switches.try_lock().ok().is_none_or(|switches| switches.is_some())
+        self.has_subscriber.load(Relaxed)
     }
 
     /// Ends the switching for good.
     pub(super) fn take_subscriber(&self) -> Option<Subscriber> {
+        self.has_subscriber.store(false, Relaxed);
         lock(&self.switches).take().map(|switches| switches.subscriber)
     }
 

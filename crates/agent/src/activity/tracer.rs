@@ -221,8 +221,8 @@ impl Tracer {
             Err(error) if on => report_cupti_error(queue, error),
             _ => {}
         };
-        // Kernels come on first and go off last. If copies came on before them, a thread that is in a
-        // call just then would never have its kernels recorded.
+        // Kernels come on first and go off last. A thread that is in one call as first copies and then
+        // kernels come on would never have its kernels recorded. Copies that have stayed on do no harm.
         if on {
             switch(Kind::CONCURRENT_KERNEL);
         }

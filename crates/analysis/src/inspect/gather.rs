@@ -305,11 +305,9 @@ impl Gathered {
         metrics.add_counters(
             self.counters.iter().map(|(name, (sum, count))| (name.as_str(), sum / count)),
         );
-        let mut lesser_pipe = None;
         if requested.is_empty() {
             metrics.correct_for_restored_data();
             metrics.correct_for_cold_replays();
-            lesser_pipe = metrics.assign_counted_pipes();
         }
 
         let (launches, source) = match self.probed {
@@ -354,11 +352,11 @@ impl Gathered {
             model::apply(&evidence, &mut metrics, &mut lines)
         });
         let mut model = model.unwrap_or_default();
-        if self.counted > 0 {
-            model.lesser_pipe = lesser_pipe;
-        }
         if !metrics.knows_caches() {
             metrics.model_loads(device, &self.shape);
+        }
+        if self.counted > 0 && requested.is_empty() {
+            model.lesser_pipe = metrics.assign_counted_pipes();
         }
         let fault = |((file, line), accesses): ((String, u32), Accesses)| {
             let mut metrics = Metrics::default();

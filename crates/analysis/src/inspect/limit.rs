@@ -8,7 +8,7 @@ use super::{Metric, Metrics, Source};
 use crate::cost::{Peaks, Precision};
 
 /// From this percentage of its peak on, a unit is what the kernel waits for.
-pub const SATURATED: f64 = 60.0;
+pub(super) const SATURATED: f64 = 60.0;
 /// Two loads that are within so many points may be of the same work.
 pub(super) const TIE: f64 = 10.0;
 /// With DRAM at this fraction of L2's measured load, that load is only DRAM's traffic passing through.
@@ -121,9 +121,11 @@ impl Metrics {
     /// `None` if a unit whose load is not known could be the limit.
     pub(super) fn limit(&self) -> Option<Limit> {
         let busiest = self.busiest()?;
-        // NVIDIA's summary of the memory system also covers parts that are none of our units.
+        // NVIDIA's two summaries also cover parts whose own loads were not read.
         let highest = self.loads().map(|load| load.percent).fold(0.0, f64::max);
-        if self.value("memory_throughput").is_some_and(|all| all >= SATURATED.max(highest + TIE)) {
+        let is_beyond =
+            |name| self.value(name).is_some_and(|all| all >= SATURATED.max(highest + TIE));
+        if is_beyond("memory_throughput") || is_beyond("compute_throughput") {
             return None;
         }
         if busiest.percent >= SATURATED {
@@ -149,8 +151,19 @@ impl Metrics {
 
     /// The percentage of DRAM's peak that it takes, or may take if the caches served less than is known.
     pub(super) fn dram_at_most(&self) -> Option<f64> {
-        let known = self.value("dram_throughput").or(self.value("dram_throughput_if_cold"));
+        let known = self.value("dram_throughput").or(self.dram_if_cold());
         known.or(self.dram_without_caches())
+    }
+
+    /// The load on DRAM if the kernel's data was not in L2, unless a slower replay has shown that it was.
+    pub(super) fn dram_if_cold(&self) -> Option<f64> {
+        self.value("dram_throughput_if_cold").filter(|_| !self.runs_from_l2())
+    }
+
+    /// A replay can also be slower for other reasons, if DRAM could have kept up with the kernel.
+    pub fn runs_from_l2(&self) -> bool {
+        self.get("cold_duration_ns").is_some()
+            && self.value("dram_throughput_if_cold").is_none_or(|most| most >= SATURATED)
     }
 
     /// Where the caches were not simulated, the percentage of DRAM's peak that all of its sectors would take.
@@ -173,8 +186,7 @@ impl Metrics {
     pub(super) fn headroom(&self, relieved: &[Unit]) -> f64 {
         let others = self.own_loads().filter(|load| !relieved.contains(&load.unit));
         // Data that fits in L2 may still have come from DRAM.
-        let cold =
-            self.value("dram_throughput_if_cold").filter(|_| !relieved.contains(&Unit::Dram));
+        let cold = self.dram_if_cold().filter(|_| !relieved.contains(&Unit::Dram));
         (1.0 - others.map(|load| load.percent).chain(cold).fold(0.0, f64::max) / ATTAINABLE)
             .max(0.0)
     }

@@ -27,7 +27,7 @@ use warplight_trace::CodeLine;
 pub use findings::Finding;
 pub(crate) use gather::{InspectionTimes, inspect};
 pub use launches::{Measurement, measurements};
-pub use limit::{Limit, SATURATED, Unit};
+pub use limit::{Limit, Unit};
 pub use roofline::PIPES;
 pub use stalls::SAMPLE_SHARE;
 pub use warplight_trace::Code;

@@ -202,7 +202,8 @@ impl Metrics {
         let load = self.0.get_mut("dram_throughput")?;
         let before = load.value;
         load.value = before.min(before * own_share * faster);
-        let after = load.value;
+        let parts = ["dram_throughput", "l2_throughput", "l1_throughput"].map(|it| self.value(it));
+        let after = parts.into_iter().flatten().fold(0.0, f64::max).min(before);
         // NVIDIA's summary is the highest of its parts.
         let summary = self.0.get_mut("memory_throughput").filter(|it| it.value <= before + 1.0)?;
         summary.value = after;

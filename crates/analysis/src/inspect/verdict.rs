@@ -71,11 +71,8 @@ fn caveat(kernel: &InspectedConfig, Limit { unit, percent, source }: Limit) -> O
             "That assumes that most of its time is in a loop{place}, which touches no memory, so probes cannot count its iterations."
         ));
     }
-    let cold = metrics
-        .value("dram_throughput_if_cold")
-        .filter(|_| metrics.get("cold_duration_ns").is_none());
     let caveat = match unit {
-        _ if cold.is_some_and(|percent| percent >= SATURATED) => {
+        _ if metrics.dram_if_cold().is_some_and(|percent| percent >= SATURATED) => {
             "Its data fits in the L2 cache. If it was not there already, DRAM is the limit."
         }
         Unit::Tensor if source == Source::Model && is_l2_higher => {

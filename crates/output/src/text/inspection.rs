@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 use warplight_analysis::inspect::{
-    Finding, Inspected, InspectedConfig, InspectedKernel, Metric, Metrics, PIPES, SATURATED,
-    Source, SourceLine, Unit,
+    Finding, Inspected, InspectedConfig, InspectedKernel, Metric, Metrics, PIPES, Source,
+    SourceLine, Unit,
 };
 use warplight_names::shorten;
 
@@ -272,7 +272,9 @@ fn loads(metrics: &Metrics) -> Vec<Figure> {
     };
     let cold =
         figure(metrics, "dram_throughput_if_cold", |most| format!("DRAM at up to {most:.0}%"))
-            .filter(|_| is_used(&(Unit::Dram, "dram_throughput_if_cold")));
+            .filter(|_| {
+                is_used(&(Unit::Dram, "dram_throughput_if_cold")) && !metrics.runs_from_l2()
+            });
     cold.into_iter().chain(Unit::LOADS.into_iter().filter(is_used).filter_map(load)).collect()
 }
 
@@ -300,12 +302,11 @@ fn rates(metrics: &Metrics) -> Vec<Figure> {
     let place = if pipe == Unit::Tensor { "the tensor cores" } else { pipe.label() };
     let others = [
         figure(metrics, "cold_duration_ns", |time| {
-            // A replay can also be slower for other reasons, if DRAM could have kept up with the kernel.
-            match metrics.get("dram_throughput_if_cold") {
-                Some(most) if most.value < SATURATED => {
-                    format!("takes {} with cold caches", duration(time as u64))
-                }
-                _ => format!("runs from L2, and would take {} from DRAM", duration(time as u64)),
+            let time = duration(time as u64);
+            if metrics.runs_from_l2() {
+                format!("runs from L2, and would take {time} from DRAM")
+            } else {
+                format!("takes {time} with cold caches")
             }
         }),
         figure(metrics, "dram_read_bytes", |size| format!("{} read from DRAM", bytes(size as u64))),
