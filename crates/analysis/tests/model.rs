@@ -6,7 +6,7 @@ use std::fs::File;
 
 use warplight_analysis::inspect::{InspectedConfig, Source, Unit};
 use warplight_analysis::{Filter, Input, Summarise, Summary, Trace};
-use warplight_format::{Access, Decoder, Encoder, Events, Recording, Site, Traffic};
+use warplight_format::{Access, Decoder, Encoder, Events, Method, Recording, Site, Traffic};
 use warplight_testing::fixture;
 
 /// The summary of a recording, with each of its segments changed.
@@ -198,4 +198,19 @@ fn counts_that_fit_no_flow_still_give_loads() {
     for kernel in by_name(scrambled).values() {
         assert!((0.0..=100.0).contains(&figure(kernel, "issue_throughput")));
     }
+}
+
+#[test]
+fn times_from_a_gpu_that_another_process_has_hide_no_fault() {
+    let delayed = |name| {
+        by_name(summary(name, |events| {
+            events.kernels.clear();
+            let timed = events.inspections.iter_mut().filter(|row| row.method == Method::EVENTS);
+            timed.for_each(|row| row.duration += 20_000_000);
+        }))
+    };
+    let probed = &delayed("limits-probes")["uncoalesced_access<false>"];
+    assert_eq!((probed.limit, findings(probed)), (None, vec!["uncoalesced-access"]));
+    assert!(probed.verdict.as_ref().unwrap().contains("another process"));
+    assert_eq!(findings(&delayed("limits-counters")["little_work<false>"])[0], "little-work");
 }

@@ -5,11 +5,14 @@
 //!
 //! Any thread begins or ends such a pause, and the recorder drops its records.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use warplight_format::{Events, Progress, Work};
 
 const NOT_YET: u64 = u64::MAX;
+/// More than the threads that are usually in a call at once.
+const NEXT_CALLS: usize = 16;
 
 #[derive(Default)]
 pub(super) struct OpenPauses {
@@ -23,8 +26,9 @@ struct Pause {
     time: Range<u64>,
     /// The same for the calls before it.
     last_call: u64,
-    /// The lowest one in the window after it, once that has had a call.
-    next_call: Option<u64>,
+    /// The lowest few in the window after it. The very lowest may be from the pause: if a thread was in a call
+    /// of the runtime's as that ended, the driver's call inside it is recorded with the same id.
+    next_calls: BTreeSet<u64>,
 }
 
 /// How many rows a segment has in the tables that a pause can add to.
@@ -48,7 +52,7 @@ impl OpenPauses {
             self.pauses.push(Pause {
                 time: time..NOT_YET,
                 last_call: self.last_call,
-                next_call: None,
+                next_calls: BTreeSet::new(),
             });
         }
     }
@@ -75,12 +79,13 @@ impl OpenPauses {
     /// A copy may wait in its stream until long after its launch, so the calls around it tell when that was.
     fn was_launched_in_one(&self, work: &Work) -> bool {
         let earlier = self.pauses.partition_point(|pause| pause.last_call < work.correlation);
-        self.pauses[..earlier].last().is_some_and(|pause| match pause.next_call {
-            Some(next) => work.correlation < next,
+        let Some(Pause { next_calls, .. }) = self.pauses[..earlier].last() else { return false };
+        match next_calls.range(work.correlation..).next() {
+            Some(&next) => next != work.correlation,
             // Its own call may be in the next buffer, so its time must agree.
             None if work.progress == Progress::ENDED => self.at(work.span.start).is_some(),
             None => self.is_in_one(),
-        })
+        }
     }
 
     /// Drops what was launched in a pause, among the rows that have been added to those `before`.
@@ -91,8 +96,11 @@ impl OpenPauses {
             self.last_call = self.last_call.max(call.correlation);
             let next = self.next(call.span.start);
             let (earlier, later) = self.pauses.split_at_mut(next);
-            if let Some(Pause { next_call, .. }) = earlier.last_mut() {
-                *next_call = Some(next_call.unwrap_or(u64::MAX).min(call.correlation));
+            if let Some(Pause { next_calls, .. }) = earlier.last_mut()
+                && next_calls.insert(call.correlation)
+                && next_calls.len() > NEXT_CALLS
+            {
+                next_calls.pop_last();
             }
             later.iter_mut().for_each(|it| it.last_call = it.last_call.max(call.correlation));
         }
@@ -119,7 +127,8 @@ mod tests {
         pauses.end(200);
         pauses.begin(300);
         // Each is a call's time and its copy's, which is 0 if that has not run yet.
-        let copies = [(10, 20), (90, 150), (120, 205), (210, 220), (290, 0), (310, 320), (330, 0)];
+        let copies =
+            [(10, 20), (90, 150), (110, 0), (120, 205), (210, 220), (290, 0), (310, 320), (330, 0)];
         for (correlation, (called, start)) in (1..).zip(copies) {
             let span = |start| Span { start, end: start };
             let progress = if start == 0 { Progress::PENDING } else { Progress::ENDED };
@@ -127,11 +136,16 @@ mod tests {
             events.calls.push(Call { span: span(called), correlation, ..Call::default() });
             events.transfers.push(Transfer { work, ..Transfer::default() });
         }
+        // A call that was under way as the first pause ended.
+        events.calls.insert(
+            4,
+            Call { span: Span { start: 201, end: 202 }, correlation: 3, ..Call::default() },
+        );
         pauses.drop_records(&mut events, before);
-        assert_eq!(Vec::from_iter(events.calls.iter().map(|it| it.correlation)), [1, 2, 4, 5]);
+        assert_eq!(Vec::from_iter(events.calls.iter().map(|it| it.correlation)), [1, 2, 3, 5, 6]);
         assert_eq!(
             Vec::from_iter(events.transfers.iter().map(|it| it.work.correlation)),
-            [1, 2, 4, 5]
+            [1, 2, 3, 5, 6]
         );
     }
 }

@@ -131,6 +131,7 @@ impl InspectedConfig {
     pub fn is_brief(&self) -> bool {
         let error = self.metrics.value("duration_error_ns").unwrap_or(0.0);
         self.metrics.value("duration_ns").is_some_and(|time| time - error < BRIEF_NS)
+            && !self.model.was_held_up
     }
 
     /// The percentage of its peak that the busiest part of the GPU reaches.

@@ -126,8 +126,12 @@ impl Times {
         metrics.add("faulting_duration_ns", faulting, Source::Estimate);
         metrics.add("migrated_bytes", mean(self.faulting.iter().map(|it| it.1)), Source::Estimate);
 
-        let is_replayed = !self.replayed.is_empty() && !self.is_timed_best();
-        let own = median(self.calm()).map_or(faulting, |time| time as f64);
+        // A replay is no faster than its launch. Events may have counted another process's turn on the GPU.
+        let (calm, replayed) = (median(self.calm()), median(&self.replayed));
+        let is_replayed = replayed.zip(calm).is_some_and(|(replayed, calm)| {
+            !self.is_timed_best() || (calm > replayed && !are_alike(calm, replayed))
+        });
+        let own = if is_replayed { replayed } else { calm }.map_or(faulting, |time| time as f64);
         match traced.times {
             Some(times) => metrics.add("duration_ns", times.median as f64, Source::Launch),
             None if is_replayed => metrics.add("duration_ns", own, Source::Counter),
@@ -186,6 +190,13 @@ impl Metrics {
         let longest =
             self.value("duration_ns")? + self.value("duration_error_ns").unwrap_or_default();
         (least > longest).then(|| self.fall_back_on_replay())?
+    }
+
+    /// Keeps the time, but as one that no rate is worked out from.
+    pub(super) fn distrust_time(&mut self) {
+        let time = self.value("duration_ns").unwrap_or_default();
+        self.0.retain(|name, _| !name.contains("bandwidth") && name != "duration_error_ns");
+        self.add("duration_error_ns", time, Source::Estimate);
     }
 
     /// What a replay has restored is still leaving L2 while the kernel runs, and is none of its load on DRAM.

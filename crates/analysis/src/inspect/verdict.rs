@@ -16,13 +16,15 @@ const HALF_ATTAINABLE: f64 = ATTAINABLE / 2.0;
 const MIN_GAIN_PERCENT: f64 = 10.0;
 const MOSTLY: f64 = 0.8;
 const BRIEF: &str = "It is so short that launch overhead is most of its cost.";
+const HELD_UP: &str = "Its work explains almost none of its time, so no loads are given. See with \
+    `nvidia-smi` whether another process shares the GPU.";
 
 pub(super) fn verdict(kernel: &InspectedConfig, author: Author) -> Option<String> {
     let is_clean = kernel.findings.is_empty();
     let sentences = match kernel.limit {
         None => [
             (is_clean && kernel.measured > 0).then(|| without_limit(kernel)),
-            None,
+            kernel.model.was_held_up.then(|| HELD_UP.to_owned()),
             stalls(kernel),
             None,
         ],

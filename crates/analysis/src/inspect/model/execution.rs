@@ -37,6 +37,8 @@ pub(super) struct Execution {
     /// The accesses that were issued with every lane off. Each still takes a cycle of L1.
     pub(super) empty_accesses: f64,
     pub(super) waiting_cycles: f64,
+    /// Whether it has an instruction that can take any time.
+    pub(super) may_wait: bool,
 }
 
 impl Execution {
@@ -79,6 +81,7 @@ impl Execution {
             empty_accesses: empty.sum(),
             work: Work::of(runs),
             open_loop,
+            may_wait: instructions.iter().any(sass::Instruction::may_wait),
             waiting_cycles: waiting_cycles(&instructions, &probed.sites) / launches,
         })
     }

@@ -4,7 +4,7 @@ use warplight_format::Access;
 use warplight_trace::Code;
 
 use super::chip::Chip;
-use super::execution::OpenLoop;
+use super::execution::{Execution, OpenLoop};
 use super::launch::Launch;
 use super::memory::{Demand, SECTORS_A_LINE};
 use super::{Evidence, Model};
@@ -16,6 +16,8 @@ use crate::inspect::{BRIEF_NS, Metric, Metrics, Source, Unit};
 const FLOPS_A_WAVEFRONT: f64 = 2048.0;
 /// If what was counted explains less of the time than this, the rest is a loop's that was not.
 const EXPLAINED: f64 = 0.4;
+/// No kernel takes this many times as long as its counted work and waiting explain.
+const HELD_UP: f64 = 30.0;
 /// A product that would need more of its unit than this is not this kernel's alone.
 const MAX_BOOST: f64 = 1.3;
 
@@ -69,6 +71,7 @@ impl Launch<'_> {
             exchange_share: Some(exchange_seconds(chip, metrics) / seconds),
             local_share: None,
             open_loop: hidden.map(|(open, _)| line(open)),
+            was_held_up: false,
         }
     }
 
@@ -108,16 +111,32 @@ impl Launch<'_> {
         busy
     }
 
+    /// The longest that a unit's work or the warps' waiting takes.
+    fn explained_seconds(&self, execution: &Execution, busy: &[(Unit, f64)]) -> f64 {
+        let each_alone =
+            (execution.work.serial_cycles + execution.waiting_cycles) / self.resident_warps;
+        busy.iter().map(|&(_, busy)| busy).fold(self.chip.seconds(each_alone), f64::max)
+    }
+
+    /// CUDA's events also count the time in which another process has the GPU. That shows if all of a kernel's
+    /// work is known, and nothing in it can wait for long.
+    pub(super) fn was_held_up(&self, seconds: f64, metrics: &Metrics) -> bool {
+        let is_known = |it: &&Execution| it.open_loop.is_none() && !it.may_wait && !self.has_unseen;
+        let is_by_events = metrics.get("duration_error_ns").is_some();
+        self.execution.as_ref().filter(is_known).is_some_and(|execution| {
+            let explained = self.explained_seconds(execution, &self.busy_seconds(seconds));
+            is_by_events
+                && metrics.get("migrated_bytes").is_none()
+                && seconds > HELD_UP * explained.max(BRIEF_NS / 1e9 / 2.0)
+        })
+    }
+
     /// A loop whose rounds are not known and its share of the time, if neither a unit's work nor the
     /// warps' waiting accounts for that time.
     fn hidden_loop(&self, busy: &[(Unit, f64)], seconds: f64) -> Option<(&OpenLoop, f64)> {
         let execution =
             self.execution.as_ref().filter(|_| !self.has_unseen && seconds * 1e9 >= BRIEF_NS)?;
-        let each_alone =
-            (execution.work.serial_cycles + execution.waiting_cycles) / self.resident_warps;
-        let explained =
-            busy.iter().map(|&(_, busy)| busy).fold(self.chip.seconds(each_alone), f64::max)
-                / seconds;
+        let explained = self.explained_seconds(execution, busy) / seconds;
         execution
             .open_loop
             .as_ref()

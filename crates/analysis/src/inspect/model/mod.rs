@@ -53,6 +53,8 @@ pub(super) struct Model {
     pub(super) exchange_share: Option<f64>,
     /// Where most of the time seems to be in a loop whose rounds were not counted, its line, or 0.
     pub(super) open_loop: Option<u32>,
+    /// Whether its work explains so little of its time that something else must have had the GPU.
+    pub(super) was_held_up: bool,
 }
 
 /// What a kernel's model is made from.
@@ -113,6 +115,10 @@ pub(super) fn apply(
     launch.describe_instructions(metrics);
     code.inspect(|code| launch.describe_lines(code, lines));
     let Some(seconds) = metrics.seconds() else { return Some(Model::default()) };
+    if launch.was_held_up(seconds, metrics) {
+        metrics.distrust_time();
+        return Some(Model { was_held_up: true, ..Model::default() });
+    }
     let model = launch.add_loads(seconds, code, metrics);
     launch.add_roofline(seconds, metrics);
     Some(model)

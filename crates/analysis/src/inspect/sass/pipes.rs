@@ -70,6 +70,12 @@ impl Instruction<'_> {
         .contains(&self.opcode)
     }
 
+    /// Whether it sleeps, or can wait for other warps or queue up behind them.
+    pub(in crate::inspect) fn may_wait(&self) -> bool {
+        ["NANOSLEEP", "SYNCS", "ATOM", "ATOMG", "ATOMS", "RED", "REDG", "MEMBAR", "CALL"]
+            .contains(&self.opcode)
+    }
+
     /// Whether it may touch global memory that no argument of the kernel points into, or fetch a pointer to some.
     pub(in crate::inspect) fn may_leave_arguments(&self) -> bool {
         // The program's constants, and the addresses of its variables.
