@@ -5,14 +5,11 @@
 //!
 //! Any thread begins or ends such a pause, and the recorder drops its records.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use warplight_format::{Events, Progress, Work};
 
 const NOT_YET: u64 = u64::MAX;
-/// More than the threads that are usually in a call at once.
-const NEXT_CALLS: usize = 16;
 
 #[derive(Default)]
 pub(super) struct OpenPauses {
@@ -26,9 +23,8 @@ struct Pause {
     time: Range<u64>,
     /// The same for the calls before it.
     last_call: u64,
-    /// The lowest few in the window after it. The very lowest may be from the pause: if a thread was in a call
-    /// of the runtime's as that ended, the driver's call inside it is recorded with the same id.
-    next_calls: BTreeSet<u64>,
+    /// The lowest one in the window after it, once that has had a call.
+    next_call: Option<u64>,
 }
 
 /// How many rows a segment has in the tables that a pause can add to.
@@ -52,7 +48,7 @@ impl OpenPauses {
             self.pauses.push(Pause {
                 time: time..NOT_YET,
                 last_call: self.last_call,
-                next_calls: BTreeSet::new(),
+                next_call: None,
             });
         }
     }
@@ -78,14 +74,15 @@ impl OpenPauses {
 
     /// A copy may wait in its stream until long after its launch, so the calls around it tell when that was.
     fn was_launched_in_one(&self, work: &Work) -> bool {
-        let earlier = self.pauses.partition_point(|pause| pause.last_call < work.correlation);
-        let Some(Pause { next_calls, .. }) = self.pauses[..earlier].last() else { return false };
-        match next_calls.range(work.correlation..).next() {
-            Some(&next) => next != work.correlation,
-            // Its own call may be in the next buffer, so its time must agree.
-            None if work.progress == Progress::ENDED => self.at(work.span.start).is_some(),
-            None => self.is_in_one(),
+        let before = |id| &self.pauses[..self.pauses.partition_point(|pause| pause.last_call < id)];
+        let Some(pause) = before(work.correlation).last() else { return false };
+        if let Some(next) = pause.next_call {
+            return work.correlation < next;
         }
+        // The later calls are in the next buffer, and so may its own be. If so, it ran before the first pause
+        // that has followed the calls so far.
+        let first = &self.pauses[before(pause.last_call).len()];
+        work.progress != Progress::ENDED || work.span.start >= first.time.start
     }
 
     /// Drops what was launched in a pause, among the rows that have been added to those `before`.
@@ -96,11 +93,8 @@ impl OpenPauses {
             self.last_call = self.last_call.max(call.correlation);
             let next = self.next(call.span.start);
             let (earlier, later) = self.pauses.split_at_mut(next);
-            if let Some(Pause { next_calls, .. }) = earlier.last_mut()
-                && next_calls.insert(call.correlation)
-                && next_calls.len() > NEXT_CALLS
-            {
-                next_calls.pop_last();
+            if let Some(Pause { next_call, .. }) = earlier.last_mut() {
+                *next_call = Some(next_call.unwrap_or(u64::MAX).min(call.correlation));
             }
             later.iter_mut().for_each(|it| it.last_call = it.last_call.max(call.correlation));
         }
@@ -119,33 +113,45 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn a_copy_belongs_to_the_window_in_which_it_was_launched() {
-        let (mut pauses, mut events) = (OpenPauses::default(), Events::default());
-        let before = Rows::of(&events);
+    /// Which of a buffer's copies are kept, by their correlation ids. Each call and each copy is an id and a
+    /// start, which is 0 for a copy that has not run yet.
+    fn kept(pauses: &mut OpenPauses, calls: &[(u64, u64)], copies: &[(u64, u64)]) -> Vec<u64> {
+        let mut events = Events::default();
+        let (before, span) = (Rows::of(&events), |start| Span { start, end: start });
+        for &(correlation, start) in calls {
+            events.calls.push(Call { span: span(start), correlation, ..Call::default() });
+        }
+        for &(correlation, start) in copies {
+            let progress = if start == 0 { Progress::PENDING } else { Progress::ENDED };
+            let work = Work { span: span(start), correlation, progress, ..Work::default() };
+            events.transfers.push(Transfer { work, ..Transfer::default() });
+        }
+        pauses.drop_records(&mut events, before);
+        assert!(events.calls.iter().all(|call| pauses.at(call.span.start).is_none()));
+        events.transfers.iter().map(|transfer| transfer.work.correlation).collect()
+    }
+
+    /// One from 100 to 200, and one from 300 on.
+    fn two_pauses() -> OpenPauses {
+        let mut pauses = OpenPauses::default();
         pauses.begin(100);
         pauses.end(200);
         pauses.begin(300);
-        // Each is a call's time and its copy's, which is 0 if that has not run yet.
-        let copies =
-            [(10, 20), (90, 150), (110, 0), (120, 205), (210, 220), (290, 0), (310, 320), (330, 0)];
-        for (correlation, (called, start)) in (1..).zip(copies) {
-            let span = |start| Span { start, end: start };
-            let progress = if start == 0 { Progress::PENDING } else { Progress::ENDED };
-            let work = Work { span: span(start), correlation, progress, ..Work::default() };
-            events.calls.push(Call { span: span(called), correlation, ..Call::default() });
-            events.transfers.push(Transfer { work, ..Transfer::default() });
-        }
-        // A call that was under way as the first pause ended.
-        events.calls.insert(
-            4,
-            Call { span: Span { start: 201, end: 202 }, correlation: 3, ..Call::default() },
-        );
-        pauses.drop_records(&mut events, before);
-        assert_eq!(Vec::from_iter(events.calls.iter().map(|it| it.correlation)), [1, 2, 3, 5, 6]);
-        assert_eq!(
-            Vec::from_iter(events.transfers.iter().map(|it| it.work.correlation)),
-            [1, 2, 3, 5, 6]
-        );
+        pauses
+    }
+
+    #[test]
+    fn a_copy_belongs_to_the_window_in_which_it_was_launched() {
+        let calls = [(1, 10), (2, 90), (3, 120), (4, 210), (5, 290), (6, 310)];
+        let copies = [(1, 20), (2, 150), (3, 205), (4, 220), (5, 0), (6, 320), (7, 0)];
+        assert_eq!(kept(&mut two_pauses(), &calls, &copies), [1, 2, 4, 5]);
+    }
+
+    #[test]
+    fn a_buffer_may_end_before_the_calls_that_follow_a_copy() {
+        let pauses = &mut two_pauses();
+        assert_eq!(kept(pauses, &[(1, 10)], &[(2, 50)]), [2]);
+        assert_eq!(kept(pauses, &[(2, 40)], &[(3, 205)]), [0; 0]);
+        assert_eq!(kept(pauses, &[(4, 210)], &[(4, 220), (5, 250)]), [4, 5]);
     }
 }
