@@ -11,6 +11,7 @@ mod model;
 pub mod names;
 mod occupancy;
 mod pipes;
+mod replays;
 mod roofline;
 mod sass;
 mod stalls;
