@@ -84,7 +84,7 @@ fn caveat(kernel: &InspectedConfig, Limit { unit, percent, source }: Limit) -> O
         Unit::Tensor if source == Source::Model => {
             "The true figure is higher if the chip slows its clock for them."
         }
-        Unit::Dram | Unit::Latency if is_l2_higher => {
+        Unit::Dram | Unit::Latency if is_l2_higher && percent >= STREAMING => {
             "L2's figure is higher only because DRAM's traffic passes through it."
         }
         Unit::L1 | Unit::L2 if kernel.findings.is_empty() && !metrics.knows_arithmetic() => {
@@ -120,11 +120,12 @@ fn next_step(
         (Unit::Latency, _) if kernel.is_brief() => BRIEF,
         (_, Some(gain @ MIN_GAIN_PERCENT..)) if has_loads && author != Author::Library => {
             return format!(
-                "More loads in flight could save up to about {gain:.0}% of its time. Beyond that it must \
-                 move fewer bytes, by fusion or a smaller type."
+                "More loads in flight, from more warps or unrolled loops, could save up to about {gain:.0}% of \
+                 its time. Beyond that it must move fewer bytes, by fusion or a smaller type."
             );
         }
         (_, Some(_)) => words(kernel, Unit::Dram).1,
+        (Unit::L2, _) if !has_loads => words(kernel, Unit::Dram).1,
         (Unit::L2 | Unit::L1 | Unit::Issue | Unit::Latency, _) if author == Author::Library => {
             "It is a library's kernel, so only other sizes, types or layouts can change that."
         }

@@ -107,7 +107,7 @@ export function inspection(data) {
   });
   choose(entries[Number(recall("kernel"))] ?? entries[0]);
   const method =
-    report.inspection?.method === "launch" ? "from their launches alone" : `with ${report.inspection?.method}`;
+    report.inspection?.method === "launch" ? "from the launches alone" : `with ${report.inspection?.method}`;
   const list = card(counted(entries.length, "kernel"), quiet(`inspected ${method}`), box("kernels", ...buttons));
   return withProblems(
     report.problems,

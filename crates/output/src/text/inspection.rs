@@ -25,7 +25,7 @@ pub(super) fn write(out: &mut impl Write, inspected: &Inspected, layout: Layout)
     let Layout { width, rows, full_names, .. } = layout;
     let is_all = rows == Some(usize::MAX);
     let how = match inspected.method.name() {
-        "launch" => "from their launches alone".to_owned(),
+        "launch" => "from the launches alone".to_owned(),
         method => format!("with {method}"),
     };
     let kernels = counted(inspected.kernels.len() as u64, "kernel", "kernels");

@@ -56,7 +56,8 @@ fn small_grid(kernel: &InspectedConfig) -> Option<Candidate> {
         Advice { cuda: fuse, triton: fuse, library: fuse }
     } else {
         Advice {
-            cuda: "Launch more blocks, each with less of the work.",
+            cuda: "Launch more blocks, each with less of the work. If a thread has a whole row, give \
+                the row to a warp or a block instead.",
             triton: "Launch more programs, with smaller blocks or by splitting a reduction among them.",
             library: LARGER_INPUTS,
         }
@@ -171,8 +172,8 @@ pub(super) fn little_work(kernel: &InspectedConfig) -> Option<Candidate> {
              data, and leaves too few loads in flight."
         ),
         advice: Advice {
-            cuda: "Launch fewer blocks and give each thread several elements, with a grid-stride \
-                loop or float4 loads.",
+            cuda: "Give each thread several elements, with a grid-stride loop or float4 loads. Keep \
+                enough blocks to fill the GPU.",
             triton: "Give each program a larger block, or lower num_warps.",
             ..Advice::default()
         },
