@@ -5,11 +5,15 @@
 //!
 //! Any thread begins or ends such a pause, and the recorder drops its records.
 
+use std::collections::VecDeque;
+use std::mem;
 use std::ops::Range;
 
-use warplight_format::{Events, Progress, Work};
+use warplight_format::{Events, Progress, Transfer};
 
 const NOT_YET: u64 = u64::MAX;
+/// A buffer can end between a copy and its call only once for each thread.
+const RECONSIDERED: usize = 256;
 
 #[derive(Default)]
 pub(super) struct OpenPauses {
@@ -17,14 +21,17 @@ pub(super) struct OpenPauses {
     pauses: Vec<Pause>,
     /// The highest correlation id of a call that was kept.
     last_call: u64,
+    /// The latest copies that were left out. A call is recorded after its copy, perhaps in the next buffer, and
+    /// may then show that the copy was in a window.
+    dropped: VecDeque<Transfer>,
 }
 
 struct Pause {
     time: Range<u64>,
     /// The same for the calls before it.
     last_call: u64,
-    /// The lowest one in the window after it, once that has had a call.
-    next_call: Option<u64>,
+    /// The lowest one in the window after it, or [`NOT_YET`].
+    next_call: u64,
 }
 
 /// How many rows a segment has in the tables that a pause can add to.
@@ -48,7 +55,7 @@ impl OpenPauses {
             self.pauses.push(Pause {
                 time: time..NOT_YET,
                 last_call: self.last_call,
-                next_call: None,
+                next_call: NOT_YET,
             });
         }
     }
@@ -72,17 +79,11 @@ impl OpenPauses {
         self.pauses.get(self.next(time)).filter(|pause| pause.time.contains(&time))
     }
 
-    /// A copy may wait in its stream until long after its launch, so the calls around it tell when that was.
-    fn was_launched_in_one(&self, work: &Work) -> bool {
-        let before = |id| &self.pauses[..self.pauses.partition_point(|pause| pause.last_call < id)];
-        let Some(pause) = before(work.correlation).last() else { return false };
-        if let Some(next) = pause.next_call {
-            return work.correlation < next;
-        }
-        // The later calls are in the next buffer, and so may its own be. If so, it ran before the first pause
-        // that has followed the calls so far.
-        let first = &self.pauses[before(pause.last_call).len()];
-        work.progress != Progress::ENDED || work.span.start >= first.time.start
+    /// Whether the calls so far put the copy with this id in a pause. Its time does not tell, since it may wait in
+    /// its stream.
+    fn has_launched(&self, correlation: u64) -> bool {
+        let earlier = self.pauses.partition_point(|pause| pause.last_call < correlation);
+        self.pauses[..earlier].last().is_some_and(|pause| correlation < pause.next_call)
     }
 
     /// Drops what was launched in a pause, among the rows that have been added to those `before`.
@@ -94,13 +95,19 @@ impl OpenPauses {
             let next = self.next(call.span.start);
             let (earlier, later) = self.pauses.split_at_mut(next);
             if let Some(Pause { next_call, .. }) = earlier.last_mut() {
-                *next_call = Some(next_call.unwrap_or(u64::MAX).min(call.correlation));
+                *next_call = call.correlation.min(*next_call);
             }
             later.iter_mut().for_each(|it| it.last_call = it.last_call.max(call.correlation));
         }
-        transfers
-            .extract_if(before.transfers.., |it| self.was_launched_in_one(&it.work))
-            .for_each(drop);
+        let new = transfers.split_off(before.transfers);
+        for transfer in mem::take(&mut self.dropped).into_iter().chain(new) {
+            if !self.has_launched(transfer.work.correlation) {
+                transfers.push(transfer);
+            } else if transfer.work.progress == Progress::ENDED {
+                self.dropped.drain(..self.dropped.len().saturating_sub(RECONSIDERED - 1));
+                self.dropped.push_back(transfer);
+            }
+        }
         allocations
             .extract_if(before.allocations.., |it| self.at(it.time).is_some())
             .for_each(drop);
@@ -109,7 +116,7 @@ impl OpenPauses {
 
 #[cfg(test)]
 mod tests {
-    use warplight_format::{Call, Span, Transfer};
+    use warplight_format::{Call, Span, Work};
 
     use super::*;
 
@@ -148,10 +155,18 @@ mod tests {
     }
 
     #[test]
-    fn a_buffer_may_end_before_the_calls_that_follow_a_copy() {
+    fn a_buffer_may_end_between_a_copy_and_the_calls_that_decide_it() {
         let pauses = &mut two_pauses();
-        assert_eq!(kept(pauses, &[(1, 10)], &[(2, 50)]), [2]);
-        assert_eq!(kept(pauses, &[(2, 40)], &[(3, 205)]), [0; 0]);
-        assert_eq!(kept(pauses, &[(4, 210)], &[(4, 220), (5, 250)]), [4, 5]);
+        assert_eq!(kept(pauses, &[(1, 10)], &[(2, 150)]), [0; 0]);
+        assert_eq!(kept(pauses, &[(2, 40)], &[(3, 205), (4, 220)]), [2]);
+        // Another thread's later call has returned first.
+        assert_eq!(kept(pauses, &[(5, 215)], &[]), [0; 0]);
+        assert_eq!(kept(pauses, &[(4, 210)], &[]), [4]);
+    }
+
+    #[test]
+    fn a_long_pause_holds_few_copies() {
+        let (pauses, copies) = (&mut two_pauses(), Vec::from_iter((1..10_000).map(|id| (id, 400))));
+        assert_eq!((kept(pauses, &[], &copies).len(), pauses.dropped.len()), (0, RECONSIDERED));
     }
 }

@@ -269,6 +269,21 @@ fn torch_tracing_resumes_after_each_session_of_its_own_profiler() {
 
 #[test]
 #[ignore = "needs PyTorch"]
+fn torch_pauses_after_its_own_profiler_leave_copies_on_and_out_of_the_recording() {
+    with_each_torch(|torch| {
+        // That release calls NVTX through a library of NVIDIA's, which is only a stub here.
+        if torch.python.contains("torch-2.4.") {
+            return;
+        }
+        torch.record_unchanged("--capture-range nvtx:window", "windows_after_own_tracing");
+        let report = torch.sandbox.report("");
+        assert_eq!(rows(&report, "kernels", "name calls"), ["inside 20"]);
+        assert_eq!(rows(&report, "copies", "kind calls"), ["HtoD 20"]);
+    });
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
 fn torch_forks_and_threads_go_on_while_operators_are_switched() {
     with_each_torch(|torch| {
         // In a pause, each capture switches them on and off.

@@ -7,8 +7,8 @@ import threading
 import time
 
 # The wheel's own CUPTI is empty, and the first to be loaded is the one that is used.
-visibility = os.RTLD_GLOBAL if sys.argv[1] == "own_tracing" else os.RTLD_LOCAL
-ctypes.CDLL("libcupti.so.13.0", visibility)
+visibility = os.RTLD_GLOBAL if "own_tracing" in sys.argv[1] else os.RTLD_LOCAL
+cupti = ctypes.CDLL("libcupti.so.13.0", visibility)
 kernels = ctypes.CDLL("libtorch_kernels.so", visibility)
 cuda = ctypes.CDLL("libcuda.so.1")
 if sys.argv[1] == "imported_late":
@@ -21,6 +21,7 @@ from torch.nn import functional  # noqa: E402
 torch.set_num_threads(1)
 torch.manual_seed(0)
 BEGIN_CAPTURE, END_CAPTURE, INSTANTIATE, GRAPH_LAUNCH, PROFILER_START = 315, 317, 443, 311, 169
+MEMCPY = 31
 
 
 class Block(nn.Module):
@@ -132,6 +133,22 @@ def own_tracing():
         launch(b"after", 5)
     with torch.no_grad():
         model(tokens)
+
+
+def windows_after_own_tracing():
+    """Each window has one copy and one kernel, and each pause has several."""
+    own_tracing()
+    is_copying = ctypes.c_int.in_dll(cupti, "standin_is_copying")
+    is_copying.value = 1
+    for _ in range(20):
+        with torch.cuda.nvtx.range("window"):
+            cuda.standin_call(MEMCPY, None, 0)
+            cuda.standin_launch(b"inside")
+        for _ in range(3):
+            cuda.standin_call(MEMCPY, None, 0)
+            cuda.standin_launch(b"outside")
+        time.sleep(0.02)
+    is_copying.value = 0
 
 
 def company():

@@ -125,14 +125,14 @@ static void add_effects(const struct call* call, uint64_t start) {
   uint8_t* record;
   // A loop's iterations are told apart only in a graph that CUPTI saw being instantiated.
   const uint32_t iterations = call->iterations && saw_instantiation ? call->iterations : 1;
-  for (uint32_t node = 0; call->kernel && node < call->count * iterations; node++) {
+  for (uint32_t node = 0; call->kernel && kinds[KERNEL] && node < call->count * iterations; node++) {
     record = add_work(KERNEL, call, start);
     AT(uint16_t, 6) = 32;
     memcpy(record + 52, (uint32_t[]){4, 2, 1, call->block, 1, 1, 512, 1024}, 32);
     AT(const char*, 104) = call->kernel;
     if (call->function == GRAPH_LAUNCH) AT(uint64_t, 144) = 2ull << 32 | node, AT(uint32_t, 156) = 2;
   }
-  if (call->function == MEMCPY || call->function == MEMCPY_BATCH) {
+  if ((call->function == MEMCPY || call->function == MEMCPY_BATCH) && kinds[COPY]) {
     const uint64_t copies = call->function == MEMCPY ? 1 : call->count;
     record = add_work(COPY, call, start);
     memcpy(record + 4, (uint8_t[]){1, 1, 3}, 3);
@@ -143,11 +143,11 @@ static void add_effects(const struct call* call, uint64_t start) {
     memcpy(record + 4, (uint8_t[]){10, 3, 3}, 3);
     AT(uint64_t, 8) = call->bytes;
     memcpy(record + 44, (uint32_t[]){0, 1, 1, 2}, 16);
-  } else if (call->function == MEMSET) {
+  } else if (call->function == MEMSET && kinds[SET]) {
     record = add_work(SET, call, start);
     AT(uint64_t, 8) = call->bytes;
     AT(uint16_t, 50) = 3;
-  } else if (call->function == MALLOC) {
+  } else if (call->function == MALLOC && kinds[MEMORY]) {
     record = add(MEMORY);
     memcpy(record + 4, (uint32_t[]){1, 3, correlation}, 12);
     AT(uint64_t, 24) = call->bytes;
@@ -194,7 +194,7 @@ static void trace(const struct call* call) {
   pthread_mutex_lock(&lock);
   correlation = id;
   saw_instantiation |= call->function == GRAPH_INSTANTIATE;
-  if (!call->result && !is_captured && kinds[KERNEL]) add_effects(call, start);
+  if (!call->result && !is_captured) add_effects(call, start);
   // A copy waits for the kernels before it, and a flush for the copy.
   while (call->function == MEMCPY && setting("STANDIN_COPIES_WAIT", 0) && held->busy_until > now()) usleep(1000);
   const uint32_t kind = call->api == DRIVER_API ? DRIVER : RUNTIME;
@@ -241,7 +241,12 @@ int cuptiActivityEnable(uint32_t kind) { return enable(kind, !standin_has_starte
 int cuptiActivityEnableAndDump(uint32_t kind) { return enable(kind, 1); }
 #endif
 
-int cuptiActivityDisable(uint32_t kind) { return switch_kind(kind, 0); }
+// The real one crashes a thread that is in a copy as one of these kinds goes off, unless a callback holds it.
+int standin_is_copying;
+int cuptiActivityDisable(uint32_t kind) {
+  if (standin_is_copying && (kind == COPY || kind == SET || kind == MEMORY)) abort();
+  return switch_kind(kind, 0);
+}
 
 int cuptiActivityFlushAll(uint32_t forced) {
   // The real one crashes only if it meets another thread in a launch.
