@@ -5,8 +5,6 @@
 //!
 //! Any thread begins or ends such a pause, and the recorder drops its records.
 
-use std::collections::VecDeque;
-use std::mem;
 use std::ops::Range;
 
 use warplight_format::{Events, Progress, Transfer};
@@ -23,14 +21,14 @@ pub(super) struct OpenPauses {
     last_call: u64,
     /// The latest copies that were left out. A call is recorded after its copy, perhaps in the next buffer, and
     /// may then show that the copy was in a window.
-    dropped: VecDeque<Transfer>,
+    dropped: Vec<Transfer>,
 }
 
 struct Pause {
     time: Range<u64>,
-    /// The same for the calls before it.
+    /// The highest correlation id of a call before it.
     last_call: u64,
-    /// The lowest one in the window after it, or [`NOT_YET`].
+    /// The lowest correlation id in the window after it, or [`NOT_YET`].
     next_call: u64,
 }
 
@@ -81,7 +79,7 @@ impl OpenPauses {
 
     /// Whether the calls so far put the copy with this id in a pause. Its time does not tell, since it may wait in
     /// its stream.
-    fn has_launched(&self, correlation: u64) -> bool {
+    fn was_launched_in_pause(&self, correlation: u64) -> bool {
         let earlier = self.pauses.partition_point(|pause| pause.last_call < correlation);
         self.pauses[..earlier].last().is_some_and(|pause| correlation < pause.next_call)
     }
@@ -99,15 +97,12 @@ impl OpenPauses {
             }
             later.iter_mut().for_each(|it| it.last_call = it.last_call.max(call.correlation));
         }
-        let new = transfers.split_off(before.transfers);
-        for transfer in mem::take(&mut self.dropped).into_iter().chain(new) {
-            if !self.has_launched(transfer.work.correlation) {
-                transfers.push(transfer);
-            } else if transfer.work.progress == Progress::ENDED {
-                self.dropped.drain(..self.dropped.len().saturating_sub(RECONSIDERED - 1));
-                self.dropped.push_back(transfer);
-            }
-        }
+        transfers.splice(before.transfers..before.transfers, self.dropped.drain(..));
+        self.dropped = transfers
+            .extract_if(before.transfers.., |it| self.was_launched_in_pause(it.work.correlation))
+            .filter(|it| it.work.progress == Progress::ENDED)
+            .collect();
+        self.dropped.drain(..self.dropped.len().saturating_sub(RECONSIDERED));
         allocations
             .extract_if(before.allocations.., |it| self.at(it.time).is_some())
             .for_each(drop);

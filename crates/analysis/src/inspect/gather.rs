@@ -186,12 +186,18 @@ pub(crate) fn inspect(
         (kernel(name, shapes), InspectionTimes { name: name.to_owned(), registers, timing })
     };
     let (mut kernels, rows): (Vec<_>, Vec<_>) = by_name.into_iter().map(split).unzip();
-    let whole: f64 =
-        kernels.iter().filter_map(|kernel| kernel.own_time).map(|time| time as f64).sum();
+    let whole: f64 = kernels
+        .iter()
+        .filter_map(|kernel| kernel.time_without_trials)
+        .map(|time| time as f64)
+        .sum();
     kernels.iter_mut().for_each(|kernel| {
-        kernel.share = kernel.own_time.filter(|_| whole > 0.0).map(|time| time as f64 / whole)
+        kernel.share =
+            kernel.time_without_trials.filter(|_| whole > 0.0).map(|time| time as f64 / whole)
     });
-    kernels.sort_by_key(|kernel| Reverse((kernel.own_time, kernel.shapes[0].findings.len())));
+    kernels.sort_by_key(|kernel| {
+        Reverse((kernel.time_without_trials, kernel.shapes[0].findings.len()))
+    });
     let runs = requests.iter().filter(|request| request.method == requests[0].method).count();
     (Inspected { method, requested, runs, gpus, kernels, unlisted }, rows)
 }
@@ -221,7 +227,10 @@ fn kernel(name: &str, mut shapes: Vec<InspectedConfig>) -> InspectedKernel {
         calls: shapes.iter().map(|shape| shape.calls).fold(0, u64::saturating_add),
         time: shapes.iter().filter_map(|config| config.time).reduce(u64::saturating_add),
         trial_calls: shapes.iter().map(|shape| shape.trial_calls).fold(0, u64::saturating_add),
-        own_time: shapes.iter().filter_map(InspectedConfig::own_time).reduce(u64::saturating_add),
+        time_without_trials: shapes
+            .iter()
+            .filter_map(InspectedConfig::time_without_trials)
+            .reduce(u64::saturating_add),
         share: None,
         shapes,
     }

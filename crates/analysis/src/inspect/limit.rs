@@ -10,7 +10,7 @@ use crate::cost::{Peaks, Precision};
 /// From this percentage of its peak on, a unit is what the kernel waits for.
 pub(super) const SATURATED: f64 = 60.0;
 /// Two loads that are within so many points may be of the same work.
-pub(super) const TIE: f64 = 10.0;
+const TIE: f64 = 10.0;
 /// With DRAM at this fraction of L2's measured load, that load is only DRAM's traffic passing through.
 const PASSING_THROUGH: f64 = 0.7;
 /// Few kernels reach more of any unit's peak.
@@ -121,11 +121,8 @@ impl Metrics {
     /// `None` if a unit whose load is not known could be the limit.
     pub(super) fn limit(&self) -> Option<Limit> {
         let busiest = self.busiest()?;
-        // NVIDIA's two summaries also cover parts whose own loads were not read.
-        let highest = self.loads().map(|load| load.percent).fold(0.0, f64::max);
-        let is_beyond =
-            |name| self.value(name).is_some_and(|all| all >= SATURATED.max(highest + TIE));
-        if is_beyond("memory_throughput") || is_beyond("compute_throughput") {
+        let is_unexplained = |summary| self.unexplained_load(summary, 0.0).is_some();
+        if is_unexplained("memory_throughput") || is_unexplained("compute_throughput") {
             return None;
         }
         if busiest.percent >= SATURATED {
@@ -142,6 +139,13 @@ impl Metrics {
             .then(|| Limit { unit: Unit::Latency, ..self.busiest_at_most().unwrap_or(busiest) })
     }
 
+    /// NVIDIA's two summaries also cover parts whose own loads were not read. Gives the percentage of one that
+    /// shows such a part to be saturated, and clearly busier than every unit and than `other_load`.
+    pub(super) fn unexplained_load(&self, summary: &str, other_load: f64) -> Option<f64> {
+        let highest = self.loads().map(|load| load.percent).fold(other_load, f64::max);
+        self.value(summary).filter(|&all| all >= SATURATED.max(highest + TIE))
+    }
+
     /// Like [`Self::busiest`], but DRAM may be so by a bound, as long as that does not saturate it.
     pub(super) fn busiest_at_most(&self) -> Option<Limit> {
         let busiest = self.busiest()?;
@@ -156,7 +160,7 @@ impl Metrics {
     }
 
     /// The load on DRAM if the kernel's data was not in L2, unless a slower replay has shown that it was.
-    pub(super) fn dram_if_cold(&self) -> Option<f64> {
+    pub fn dram_if_cold(&self) -> Option<f64> {
         self.value("dram_throughput_if_cold").filter(|_| !self.runs_from_l2())
     }
 

@@ -69,8 +69,8 @@ pub struct InspectedKernel {
     /// In nanoseconds, for the shapes that have a time.
     pub time: Option<u64>,
     /// The same without the trials, which a program goes through only once. Kernels are ranked by it.
-    pub own_time: Option<u64>,
-    /// Of the own time of all the kernels.
+    pub time_without_trials: Option<u64>,
+    /// Of the total of all the kernels, also without the trials.
     pub share: Option<f64>,
     /// There is at least one. An autotuner's choices come first, then those that were measured, and then those with most time.
     pub shapes: Vec<InspectedConfig>,
@@ -123,7 +123,7 @@ impl InspectedConfig {
     }
 
     /// That of the launches that were no trials.
-    fn own_time(&self) -> Option<u64> {
+    fn time_without_trials(&self) -> Option<u64> {
         let own = 1.0 - self.trial_calls as f64 / self.calls.max(1) as f64;
         self.time.map(|time| (time as f64 * own).round() as u64)
     }

@@ -3,7 +3,6 @@
 //! The FMA pipe also multiplies integers, which is no FP32 arithmetic. Those products and the smaller pipes
 //! count as a part of instruction issue.
 
-use super::limit::{SATURATED, TIE};
 use super::sass::Pipe;
 use super::{Metrics, Source, Unit};
 
@@ -21,14 +20,11 @@ impl Metrics {
         let known =
             LESSER_PIPES.into_iter().filter_map(|(pipe, name)| Some((pipe, self.value(name)?)));
         let known = known.max_by(|a, b| a.1.total_cmp(&b.1));
-        let highest = Unit::LOADS.into_iter().filter_map(|(_, name)| self.value(name));
-        let highest = highest.chain(known.map(|(_, percent)| percent)).fold(0.0, f64::max);
-        // Half of the FMA pipe can multiply integers, and is then twice as busy as the whole.
-        let unexplained = (self.value("compute_throughput"))
-            .filter(|&all| all >= SATURATED.max(highest + TIE))
-            .map(|all| {
-                (if 4.0 * products >= all { Pipe::IntegerProduct } else { Pipe::Other }, all)
-            });
+        let known_load = known.map_or(0.0, |(_, percent)| percent);
+        let unexplained = self.unexplained_load("compute_throughput", known_load).map(|all| {
+            // Half of the FMA pipe can multiply integers, and is then twice as busy as the whole.
+            (if 4.0 * products >= all { Pipe::IntegerProduct } else { Pipe::Other }, all)
+        });
         let (pipe, percent) = unexplained.or(known)?;
         let Some(issue) = self.0.get_mut(Unit::Issue.metric()) else {
             // With no counter of the schedulers, the summary may be their own load.

@@ -14,6 +14,7 @@ const STREAMING: f64 = 25.0;
 const HALF_ATTAINABLE: f64 = ATTAINABLE / 2.0;
 /// A smaller percentage of a kernel's time is not worth naming as what it could gain.
 const MIN_GAIN_PERCENT: f64 = 10.0;
+/// From this fraction of the load on issue, the instructions are mostly FP32 arithmetic.
 const MOSTLY: f64 = 0.8;
 const BRIEF: &str = "It is so short that launch overhead is most of its cost.";
 const HELD_UP: &str = "Its work explains almost none of its time, so no loads are given. See with \
@@ -104,12 +105,12 @@ fn next_step(
     let metrics = &kernel.metrics;
     let is_tiled = metrics.uses_tensor_cores() || metrics.reuses_shared_memory();
     let dram = metrics.dram_at_most().filter(|&most| most >= STREAMING);
-    let is_dram_busiest = metrics.busiest_at_most().is_some_and(|it| it.unit == Unit::Dram);
+    let busiest = metrics.busiest_at_most().map_or(unit, |busiest| busiest.unit);
     let streaming = match unit {
         Unit::Dram => Some(percent),
         Unit::L2 if !metrics.uses_tensor_cores() => dram.and(Some(percent)),
         Unit::Latency if !is_tiled && author != Author::Library => {
-            dram.filter(|&most| is_dram_busiest || most >= HALF_ATTAINABLE)
+            dram.filter(|&most| busiest == Unit::Dram || most >= HALF_ATTAINABLE)
         }
         _ => None,
     };
@@ -133,9 +134,7 @@ fn next_step(
             "A deeper pipeline or other tile sizes may keep the tensor cores busier."
         }
         // With a unit this busy, hiding the latency gains little before that unit is the limit.
-        (Unit::Latency, _) if percent >= HALF_ATTAINABLE => {
-            words(kernel, metrics.busiest_at_most().map_or(unit, |busiest| busiest.unit)).1
-        }
+        (Unit::Latency, _) if percent >= HALF_ATTAINABLE => words(kernel, busiest).1,
         _ => words(kernel, unit).1,
     };
     next.to_owned()

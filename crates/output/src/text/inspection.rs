@@ -20,6 +20,8 @@ const DEFAULT_KERNELS: usize = 10;
 const MAX_SIBLINGS: usize = 4;
 /// A lower rate would be shown as 0.00 TFLOP/s.
 const LEAST_FLOPS: f64 = 5e9;
+/// A lower load would be shown as 0%.
+const LEAST_LOAD: f64 = 0.5;
 
 pub(super) fn write(out: &mut impl Write, inspected: &Inspected, layout: Layout) -> io::Result<()> {
     let Layout { width, rows, full_names, .. } = layout;
@@ -62,7 +64,7 @@ pub(super) fn write(out: &mut impl Write, inspected: &Inspected, layout: Layout)
 
 pub(crate) fn time_and_launches(kernel: &InspectedKernel) -> String {
     let is_rough = kernel.shapes[0].metrics.get("duration_error_ns").is_some();
-    let time = kernel.own_time.map(|time| {
+    let time = kernel.time_without_trials.map(|time| {
         let is_part = (kernel.shapes.iter())
             .any(|config| config.calls > config.trial_calls && config.duration().is_none());
         let least = if is_part { "at least " } else { "" };
@@ -264,7 +266,7 @@ fn accesses(metrics: &Metrics) -> Vec<Figure> {
 fn loads(metrics: &Metrics) -> Vec<Figure> {
     let is_used = |&(unit, name): &(Unit, &str)| {
         // The compiler puts some plain arithmetic in the tensor pipe.
-        let least = if unit == Unit::Tensor { 5.0 } else { 0.5 };
+        let least = if unit == Unit::Tensor { 5.0 } else { LEAST_LOAD };
         metrics.get(name).is_some_and(|load| load.value >= least)
     };
     let load = |(unit, name): (Unit, &str)| {
@@ -272,9 +274,7 @@ fn loads(metrics: &Metrics) -> Vec<Figure> {
     };
     let cold =
         figure(metrics, "dram_throughput_if_cold", |most| format!("DRAM at up to {most:.0}%"))
-            .filter(|_| {
-                is_used(&(Unit::Dram, "dram_throughput_if_cold")) && !metrics.runs_from_l2()
-            });
+            .filter(|_| metrics.dram_if_cold().is_some_and(|most| most >= LEAST_LOAD));
     cold.into_iter().chain(Unit::LOADS.into_iter().filter(is_used).filter_map(load)).collect()
 }
 

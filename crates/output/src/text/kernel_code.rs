@@ -14,6 +14,7 @@ const LABELS: [&str; 3] = ["sample", "", ""];
 const MIN_PERCENT: f64 = 10.0;
 /// In a listing, an instruction with a smaller percentage shows none.
 const MIN_LISTED_PERCENT: f64 = 0.05;
+/// A stall with this fraction of a line's samples needs no percentage of its own.
 const MOSTLY: f64 = 0.75;
 const SASS_WIDTH: usize = 56;
 

@@ -149,10 +149,11 @@ pub(super) fn little_work(kernel: &InspectedConfig) -> Option<Candidate> {
     // A wave this brief is little more than one trip to memory.
     let is_brief = value("duration_ns")? / waves < 3_000.0;
     let dram = value("dram_throughput").or(value("dram_throughput_if_cold"));
-    let requested =
-        || Some(value("global_load_bytes")? + value("global_store_bytes").unwrap_or_default());
-    // What all threads share, such as a table of weights, is no work of their own.
-    let requested = || Some(requested()?.min(value("reachable_bytes").unwrap_or(f64::MAX)));
+    let requested = || {
+        let all = value("global_load_bytes")? + value("global_store_bytes").unwrap_or_default();
+        // What all threads share, such as a table of weights, is no work of their own.
+        Some(all.min(value("reachable_bytes").unwrap_or(f64::MAX)))
+    };
     let (bytes, is_starved) = match value("distinct_bytes").or_else(requested).zip(dram) {
         Some((bytes, dram)) => (bytes / threads, bytes / threads <= 8.5 && dram < SATURATED),
         None => {

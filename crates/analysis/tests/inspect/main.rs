@@ -1,0 +1,6 @@
+//! What inspection makes of kernels whose accesses are counted from their source.
+
+mod findings;
+mod kernel;
+mod limits;
+mod times;
