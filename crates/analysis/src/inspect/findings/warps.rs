@@ -4,6 +4,7 @@ use super::{Advice, Candidate, MATTERS, Rule};
 use crate::inspect::limit::{SATURATED, Unit};
 use crate::inspect::occupancy::{REGISTERS, SHARED_MEMORY};
 use crate::inspect::{InspectedConfig, Metrics, Source};
+use crate::units::counted;
 
 /// Where no saving is known, these come before the faults in memory, and the others after.
 pub(super) const GRID_RULES: &[Rule] = &[small_grid, too_few_warps];
@@ -204,16 +205,14 @@ fn many_exchanges(kernel: &InspectedConfig) -> Option<(f64, String)> {
         .map(|kind| kernel.metrics.value(&format!("{kind}_requests")).unwrap_or_default() / warps);
     let share = kernel.model.exchange_share.filter(|&share| share >= MATTERS)?;
     let is_out_of_proportion = barriers > 0.0 && barriers + shuffles >= 1.5 * loads;
-    let counted = |number: f64, noun: &str| match number.round() {
-        1.0 => format!("1 {noun}"),
-        number => format!("{number} {noun}s"),
-    };
-    let exchanges = [(barriers, "barrier"), (shuffles, "shuffle")].into_iter();
-    let exchanges = exchanges.filter(|it| it.0 >= 0.5).map(|(number, noun)| counted(number, noun));
+    let exchanges = [(barriers, "barrier", "barriers"), (shuffles, "shuffle", "shuffles")]
+        .into_iter()
+        .filter(|it| it.0 >= 0.5)
+        .map(|(number, one, many)| counted(number.round() as u64, one, many));
     let message = format!(
         "Each warp executes {} for only {} from global memory.",
         Vec::from_iter(exchanges).join(" and "),
-        counted(loads, "load")
+        counted(loads.round() as u64, "load", "loads")
     );
     // Each comes with an access to shared memory, or with arithmetic, that takes about as long again.
     (is_out_of_proportion && kernel.limit?.unit != Unit::Dram).then_some((2.0 * share, message))
