@@ -1,5 +1,6 @@
 """Other profilers, forks, and the launchers of parallel jobs."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -31,11 +32,28 @@ def test_the_programs_own_profiler_gets_its_results(bench, profiler):
 
 
 @needs("torch")
-def test_torch_profiler_sees_the_same_calls_as_it_does_alone(bench):
+@pytest.mark.parametrize("options", ["", "--stacks", "--paused", "--paused --stacks"])
+def test_torch_profiler_sees_the_same_calls_as_it_does_alone(bench, options):
     program = ["python3", bench.source("own_profiler.py"), "torch"]
     alone = bench.execute(*program).stdout
     assert "('cudaLaunchKernel', 10)" in alone and "cudaStreamIsCapturing" in alone
-    assert bench.warplight("run", *program).stdout == alone
+    assert bench.warplight("run", *options.split(), *program).stdout == alone
+
+
+@needs("torch")
+def test_torch_profiler_may_start_while_threads_copy(bench):
+    report = bench.python("own_profiler.py", "torch_again_and_again", "300", complete=False)
+    assert "seen 1\n" in bench.text and "unknown buffer" not in bench.text
+    assert calls_of(report, "tanh_kernel") == 300 and "yielded" not in problems(report), bench.text
+
+
+@needs("torch")
+def test_launches_have_stacks_after_torch_profiler(bench):
+    program = ["python3", bench.source("own_profiler.py"), "torch_then_more"]
+    report = bench.profile("--stacks", *program, complete=False)
+    launches = calls(report, "api_calls")["cudaLaunchKernel"]
+    assert calls_of(report, "tanh_kernel") == 20 and launches == calls_of(report, ""), bench.text
+    assert "with_torch_then_more" in json.dumps(report["stacks"])
 
 
 def test_a_fork_after_cuda_has_started_is_harmless(bench):

@@ -58,9 +58,10 @@ def python(bench, request):
 def test_each_block_has_its_own_work_with_true_times(bench, python, case, sessions):
     stdout = python(bench.source("blocks.py"), case)
     assert re.findall(r"seen (\d+)", stdout) == ["10"] * sessions, bench.text
+    lacks = {"no-callbacks"} if case == "after_torch_profiler" else set()
     for name in ("first", "second", "third"):
         report = bench.report(recording=f"{name}.warp")
-        assert set(problems(report)) <= ({"no-callbacks"} if sessions else set()), bench.text
+        assert set(problems(report)) <= lacks, bench.text
         assert (calls_of(report, "cos_kernel"), calls_of(report, "")) == (10, 11), bench.text
         assert kernels_under(report) == {"cosines": 10} and "NVIDIA" in report["gpus"][0]["name"]
         assert [row["calls"] for row in report["operators"] if row["name"] == "aten::cos"] == [10]
@@ -94,6 +95,13 @@ def test_other_threads_launch_on_as_blocks_begin_and_end(bench, python, history)
         report = bench.report(recording=f"{number}.warp")
         assert calls_of(report, "cos_kernel") == 10 and calls_of(report, "sin_kernel") > 0
         assert set(problems(report)) <= {"no-callbacks"}, bench.text
+
+
+def test_a_block_with_no_callbacks_outwaits_another_threads_backward_pass(bench, python):
+    python(bench.source("blocks.py"), "background_training")
+    for number in range(20):
+        report = bench.report(recording=f"{number}.warp")
+        assert calls_of(report, "cos_kernel") == 10 and report["copies"], bench.text
 
 
 def test_cells_are_recorded_in_a_jupyter_kernel(bench, python):

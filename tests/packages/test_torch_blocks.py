@@ -46,6 +46,7 @@ def test_blocks_and_torch_profiler_take_turns(sandbox, torch):
     assert sandbox.python(source, torch)[0] == "7\n" * 3
     for name in sandbox.recordings():
         assert sandbox.kernels(name) == {"ours": 5} and durations_are_true(sandbox.report(name))
+        assert sandbox.problems(name) == []
 
 
 def test_a_block_follows_a_torch_profiler_that_it_never_saw(sandbox, torch):

@@ -117,4 +117,26 @@ def busy_threads():
     stop.set()
 
 
+def background_training():
+    """Another thread is in a backward pass, with many copies, as blocks end."""
+    stop = threading.Event()
+    weights = torch.ones(64, device="cuda", requires_grad=True)
+
+    def train():
+        while not stop.is_set():
+            y = weights
+            for _ in range(1000):
+                y = y[:]
+            y.sum().backward()
+
+    torch_profiler()
+    thread = threading.Thread(target=train)
+    thread.start()
+    for number in range(20):
+        with warplight.profile(f"{number}.warp", quiet=True):
+            launch(torch.cos, 10)
+            time.sleep(0.1)
+    stop.set()
+
+
 globals()[sys.argv[1]]()

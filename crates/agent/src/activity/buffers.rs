@@ -10,6 +10,7 @@ use std::ptr::NonNull;
 use std::slice;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
@@ -155,11 +156,8 @@ impl BufferPool {
         held.sort_unstable();
         for (id, start) in held {
             copy.clear();
-            // SAFETY: such a buffer stays allocated until the recorder has recycled it, and
-            // `calloc` has aligned it. Any bytes are valid as words.
-            let words = unsafe {
-                slice::from_raw_parts(start.cast::<AtomicU64>().as_ptr(), BUFFER_SIZE / 8)
-            };
+            // SAFETY: such a buffer stays allocated until the recorder has recycled it.
+            let words = unsafe { words(start) };
             // CUPTI may be writing. A record's "unfinished" bit is in its first word, so with these
             // loads its times are no older than that bit, also on Arm.
             copy.extend(words.iter().map(|word| word.load(Ordering::Acquire)));
@@ -177,6 +175,29 @@ impl BufferPool {
         lock(&self.0).in_flight.values().filter(|lent| lent.buffer.id < next_id).count()
     }
 
+    /// Waits until CUPTI has written no record for `interval`, but not for much longer than `timeout`.
+    pub(crate) fn wait_until_quiet(&self, interval: Duration, timeout: Duration) {
+        let deadline = Instant::now() + timeout;
+        let mut written = self.written();
+        loop {
+            thread::sleep(interval);
+            if mem::replace(&mut written, self.written()) == written || Instant::now() > deadline {
+                return;
+            }
+        }
+    }
+
+    /// How many buffers have been lent, and how many words are in those that CUPTI still holds.
+    fn written(&self) -> (u64, usize) {
+        let pool = lock(&self.0);
+        let ends = pool.in_flight.values().filter_map(|lent| {
+            // SAFETY: the lock keeps the buffer from being returned.
+            let words = unsafe { words(lent.buffer.start) };
+            words.iter().rposition(|word| word.load(Ordering::Relaxed) != 0)
+        });
+        (pool.next_id, ends.sum())
+    }
+
     /// Whether every buffer has come back and been read.
     pub(crate) fn is_idle(&self) -> bool {
         let pool = lock(&self.0);
@@ -192,6 +213,15 @@ impl BufferPool {
     pub(crate) fn take_dropped(&self) -> u64 {
         mem::take(&mut lock(&self.0).dropped_records)
     }
+}
+
+/// A buffer that CUPTI may be writing to.
+///
+/// # Safety
+/// `start` must be that of a buffer which stays allocated meanwhile.
+unsafe fn words<'a>(start: NonNull<u8>) -> &'a [AtomicU64] {
+    // SAFETY: `calloc` has aligned it, and any bytes are valid as words.
+    unsafe { slice::from_raw_parts(start.cast().as_ptr(), BUFFER_SIZE / 8) }
 }
 
 /// A buffer that belongs to no pool.
@@ -222,6 +252,18 @@ mod tests {
         );
         assert!(lent.iter().all(|start| buffers.take_back(start.as_ptr(), BUFFER_SIZE).is_none()));
         assert_eq!(buffers.returned(), 100);
+    }
+
+    #[test]
+    fn a_new_record_or_a_new_buffer_counts_as_writing() {
+        let buffers = BufferPool::default();
+        let start = buffers.lend().unwrap();
+        // SAFETY: the pool keeps the buffer.
+        unsafe { words(start) }
+        [5].store(1, Ordering::Relaxed);
+        assert_eq!(buffers.written(), (1, 5));
+        buffers.lend();
+        assert_eq!(buffers.written(), (2, 5));
     }
 
     #[test]

@@ -3,8 +3,8 @@
 //! The recorder applies timers and the commands of `warplight ctl`. The program's threads apply
 //! capture ranges and `cudaProfilerStart`, the latter from inside a callback of CUPTI's.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
 
@@ -103,10 +103,13 @@ impl CaptureControl {
 
     /// Turns tracing off for good, which the recording does not show as a pause.
     pub(crate) fn end_block(&self) {
-        lock(&self.state).capture.apply(CaptureRequest::StopAtLimit, Clock::Monotonic.now());
-        self.update_tracer(Requester::Program);
-        self.wait_for_update();
-        self.cupti.tracer().inspect(|tracer| tracer.close_pause(self.queue));
+        let mut state = self.settled_state();
+        state.capture.apply(CaptureRequest::StopAtLimit, Clock::Monotonic.now());
+        state.is_tracing = None;
+        drop(state);
+        self.operators.set_tracing(false);
+        self.cupti.tracer().inspect(|tracer| tracer.stop(self.queue));
+        lock(&self.state).is_tracing = Some(false);
     }
 
     /// Sets how long the last flush waits for work that is still running.
@@ -120,6 +123,11 @@ impl CaptureControl {
 
     pub(crate) fn is_full(&self) -> bool {
         self.is_full.load(Relaxed)
+    }
+
+    /// Whether this is a block that has no [gate](super::gate), and so cannot pause.
+    pub(crate) fn lacks_callbacks(&self) -> bool {
+        self.cupti.tracer().is_some_and(|tracer| !tracer.subscription.has_callbacks())
     }
 
     pub(crate) fn apply_for(&self, requester: Requester, request: CaptureRequest) {
@@ -136,6 +144,7 @@ impl CaptureControl {
                 self.is_full.store(true, Relaxed);
                 self.operators.finish();
             }
+            CaptureRequest::Pause if self.lacks_callbacks() => return,
             CaptureRequest::Resume | CaptureRequest::Pause => {}
         }
         self.change_state(request);
@@ -193,11 +202,10 @@ impl CaptureControl {
         self.cupti.yield_with(|tracer, function| {
             let time = self.queue.now();
             if let Some(tracer) = tracer {
-                self.wait_for_update();
+                drop(self.settled_state());
                 self.operators.set_tracing(false);
                 self.operators.forget_captures();
-                tracer.set_enabled(false, Requester::Program, self.queue);
-                tracer.close_pause(self.queue);
+                tracer.stop(self.queue);
                 // A blocked copy can hold up the buffers for longer than the other client waits.
                 tracer.detach(self.queue);
                 fetch(tracer);
@@ -226,9 +234,14 @@ impl CaptureControl {
         }
     }
 
-    /// Waits for any thread that is in [`Self::update_tracer`].
-    fn wait_for_update(&self) {
-        while lock(&self.state).is_tracing.is_none() {
+    /// Waits for any thread that is switching CUPTI.
+    fn settled_state(&self) -> MutexGuard<'_, State> {
+        loop {
+            let state = lock(&self.state);
+            if state.is_tracing.is_some() {
+                return state;
+            }
+            drop(state);
             thread::sleep(Duration::from_millis(1));
         }
     }

@@ -31,7 +31,9 @@ pub(crate) enum Requester {
     Outside,
 }
 
-#[derive(Default)]
+/// It is the process's and no tracer's, since it must also hold threads while a tracer gives CUPTI up.
+pub(crate) static GATE: Gate = Gate::new();
+
 pub(crate) struct Gate {
     /// Whether `state` has a value, to be read without the lock.
     is_closed: AtomicBool,
@@ -48,6 +50,10 @@ struct Closed {
 pub(super) struct ClosedGate<'a>(&'a Gate);
 
 impl Gate {
+    const fn new() -> Self {
+        Self { is_closed: AtomicBool::new(false), state: Mutex::new(None), changed: Condvar::new() }
+    }
+
     /// Runs in each call's callback.
     pub(crate) fn pass(&self) {
         if !self.is_closed.load(Relaxed) {
@@ -107,7 +113,7 @@ mod tests {
 
     #[test]
     fn other_threads_wait_until_it_opens() {
-        let (gate, passed) = (Gate::default(), AtomicU32::new(0));
+        let (gate, passed) = (Gate::new(), AtomicU32::new(0));
         thread::scope(|threads| {
             let closed = gate.close();
             threads.spawn(|| {

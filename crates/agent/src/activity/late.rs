@@ -3,7 +3,7 @@
 //! The thread that begins the block starts the tracer, and the recorder does the rest. What CUPTI would have
 //! said as CUDA started has to be asked for, and PyTorch's profiler may have left three things behind:
 //!
-//! - Its subscription. Records need none, so we do without callbacks.
+//! - Its subscription. If it took that before our first block, we cannot borrow it, and do without callbacks.
 //! - Its clock. CUPTI cannot be asked which it has, but the first record's time tells.
 //! - From CUPTI 13.0, a buffer for each thread. A flush can then crash a thread that is launching, so nothing is
 //!   flushed until tracing is off. PyTorch's profiler does the same.
@@ -22,7 +22,7 @@ use warplight_format::{Events, IncidentKind, Progress};
 use super::foreign_clock::ForeignClock;
 use super::load::{LoadedCupti, load_cupti};
 use super::other_client::OTHER_CLIENT;
-use super::subscription::watchable_apis;
+use super::subscription::{subscribe_or_borrow, watchable_apis};
 use super::tracer::{
     Callbacks, Tracer, enable_resources, expect_other_clients, report_cupti_error,
 };
@@ -69,7 +69,7 @@ impl Tracer {
             report_cupti_error(queue, error);
             Refusal::Unable
         };
-        let subscriber = match cupti.subscribe(callbacks.on_api_call) {
+        let subscriber = match subscribe_or_borrow(&cupti, callbacks.on_api_call) {
             Ok(subscriber) => Some(subscriber),
             Err(error) if error.code != ALREADY_SUBSCRIBED => return Err(fail(error)),
             // Other profilers hold the subscription only while they record.

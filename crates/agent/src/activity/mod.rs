@@ -16,7 +16,6 @@ mod in_flight;
 pub(crate) mod late;
 pub(crate) mod lifecycle;
 pub(crate) mod load;
-mod open_pauses;
 pub(crate) mod other_client;
 mod subscription;
 pub(crate) mod tracer;

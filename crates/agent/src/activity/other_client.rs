@@ -2,14 +2,14 @@
 //!
 //! No profiler says so, and only PyTorch's is known well enough to tell. As it stops, it disables each kind that
 //! it enabled, and then forces a flush, which returns all its buffers. Each time that it starts, it first
-//! registers them anew, and we yield again. It keeps the subscription and its clock, so we carry on without
-//! callbacks, and convert its times.
+//! registers them anew, and we yield again. It keeps the subscription and its clock, so we borrow the one and
+//! convert the times of the other.
 
 use std::env;
 use std::sync::{LazyLock, Mutex};
 
 use warplight_cuda::cupti::record::Kind;
-use warplight_cuda::cupti::{ClientCall, ClientClock, Flush};
+use warplight_cuda::cupti::{ClientCall, ClientClock, Flush, Subscriber};
 
 use crate::operators::TORCH_LIBRARY;
 use crate::os::sync::lock;
@@ -30,6 +30,8 @@ struct Seen {
     /// Whether it has enabled anything since it last stopped.
     has_started: bool,
     clock: Option<ClientClock>,
+    /// PyTorch's subscription, whose callbacks reach us too.
+    subscriber: Option<Subscriber>,
     /// Whether all threads share their buffers, once that is known. The first client decides it.
     shares_buffers: Option<bool>,
 }
@@ -45,6 +47,10 @@ impl OtherClient {
         !lock(&self.0).enabled.is_empty()
     }
 
+    pub(super) fn subscriber(&self) -> Option<Subscriber> {
+        lock(&self.0).subscriber
+    }
+
     pub(super) fn shares_buffers(&self) -> Option<bool> {
         lock(&self.0).shares_buffers
     }
@@ -58,6 +64,7 @@ impl OtherClient {
     pub(crate) fn follow(&self, call: ClientCall) -> Option<Stopped> {
         let seen = &mut *lock(&self.0);
         match call {
+            ClientCall::Subscribe(subscriber) => seen.subscriber = Some(subscriber),
             ClientCall::SetBuffers { library } => seen.is_torch = library.ends_with(TORCH_LIBRARY),
             ClientCall::SetClock(clock) => {
                 seen.has_spoilt_cupti |= *seen.clock.get_or_insert(clock) != clock;
@@ -69,6 +76,7 @@ impl OtherClient {
             }
             ClientCall::Finalize => {
                 seen.has_spoilt_cupti = true;
+                seen.subscriber = None;
                 seen.enabled.clear();
             }
             ClientCall::Enable(kind) => {

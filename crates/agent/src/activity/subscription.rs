@@ -1,19 +1,21 @@
-//! The callbacks that are on only while something needs them, since each slows its function.
+//! The subscription to CUPTI's callbacks. Most are on only while something needs them, since each slows its function.
 //!
 //! The [watch for failed launches](super::failed_launches) needs those of launches. So do operators, to place
 //! the launches that are made outside them. The [gate](super::gate) needs that of every call for a moment.
 //!
-//! Mostly the recorder switches them.
+//! The recorder switches them, and so does any thread that pauses or resumes tracing.
 
 use std::mem;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use warplight_cuda::Release;
-use warplight_cuda::cupti::{Api, Cupti, Subscriber};
+use warplight_control::{OperatorScope, Settings, Trigger};
+use warplight_cuda::cupti::{self, Api, Callback, Cupti, Subscriber};
+use warplight_cuda::{CallbackId, Release};
 
 use super::failed_launches::FailedLaunchWatch;
 use super::functions::{Function, FunctionTable};
+use super::other_client::OTHER_CLIENT;
 use crate::os::sync::lock;
 
 /// The interfaces whose launches can be watched. If CUPTI 11 calls back from the driver inside a
@@ -25,90 +27,123 @@ pub(crate) fn watchable_apis(cupti: Option<Release>, driver: Option<Release>) ->
     }
 }
 
+/// Takes the subscription, or else borrows the one that PyTorch's profiler keeps after it has stopped.
+pub(super) fn subscribe_or_borrow(
+    cupti: &Cupti,
+    callback: Callback,
+) -> Result<Subscriber, cupti::Error> {
+    cupti.subscribe(callback).or_else(|error| OTHER_CLIENT.subscriber().ok_or(error))
+}
+
+/// What tracing is doing, which decides the callbacks that are on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Paused,
+    Tracing,
+    /// The gate is closed.
+    Switching,
+    /// CUPTI is about to be given up, or has been.
+    Stopped,
+}
+
+impl Phase {
+    pub(super) fn of(is_tracing: bool) -> Self {
+        if is_tracing { Self::Tracing } else { Self::Paused }
+    }
+}
+
 pub(crate) struct Subscription {
     pub(crate) failed_launches: FailedLaunchWatch,
     pub(super) has_operators: AtomicBool,
-    /// Whether `switches` has a value, to be read without the lock.
-    has_subscriber: AtomicBool,
-    is_tracing: AtomicBool,
-    is_gate_closed: AtomicBool,
-    /// CUPTI lets one thread at a time switch callbacks. It is `None` once another client has had the
-    /// subscription, whose handle may be the same.
-    switches: Mutex<Option<Switches>>,
+    /// CUPTI lets one thread at a time switch callbacks.
+    switches: Mutex<Switches>,
 }
 
 struct Switches {
-    subscriber: Subscriber,
+    subscriber: Option<Subscriber>,
+    phase: Phase,
+    /// These stay on in a pause, since a graph that is captured then may be launched later.
+    lasting: Switch,
     launches: Switch,
     graph_launches: Switch,
     others: Switch,
 }
 
-/// Functions whose callbacks go on and off together.
+/// Callbacks that go on and off together.
 struct Switch {
-    functions: Vec<(Api, u32)>,
+    callbacks: Vec<CallbackId>,
     is_on: bool,
 }
 
 impl Subscription {
-    /// It switches the callbacks of these interfaces, which are off until tracing is on.
-    pub(super) fn new(subscriber: Option<Subscriber>, table: &FunctionTable, apis: &[Api]) -> Self {
-        let switch = |wanted| Switch { functions: table.ids(apis, wanted).collect(), is_on: false };
+    /// It switches the callbacks of these interfaces, which are off until a phase is entered.
+    pub(super) fn new(
+        subscriber: Option<Subscriber>,
+        table: &FunctionTable,
+        apis: &[Api],
+        settings: &Settings,
+    ) -> Self {
+        let ids =
+            |apis, wanted| table.ids(apis, wanted).map(|(api, id)| api.callback(id)).collect();
+        let mut lasting: Vec<_> = ids(
+            apis,
+            if settings.stacks { Function::is_main } else { Function::allocates_managed },
+        );
+        if settings.schedule.trigger == Some(Trigger::Cuda) {
+            lasting.extend(ids(apis, |function| function.capture_request().is_some()));
+        }
+        if settings.operators != OperatorScope::Off {
+            lasting.extend(ids(apis, |it| it.begins_graph_capture() || it.ends_graph_capture()));
+            lasting.extend([cupti::NODE_CREATED, cupti::NODE_CLONED]);
+        }
+        // With stacks, all of these are among the lasting ones.
+        let switched = if settings.stacks { &[] } else { apis };
+        let switch = |wanted| Switch { callbacks: ids(switched, wanted), is_on: false };
         Self {
             failed_launches: FailedLaunchWatch::default(),
             has_operators: false.into(),
-            has_subscriber: subscriber.is_some().into(),
-            is_tracing: false.into(),
-            is_gate_closed: false.into(),
-            switches: Mutex::new(subscriber.map(|subscriber| Switches {
+            switches: Mutex::new(Switches {
                 subscriber,
+                phase: Phase::Stopped,
+                lasting: Switch { callbacks: lasting, is_on: false },
                 launches: switch(|function| function.launch.is_some()),
                 graph_launches: switch(Function::launches_graph),
                 others: switch(Function::is_only_gated),
-            })),
+            }),
         }
     }
 
-    /// Pauses or resumes with tracing.
-    pub(super) fn set_tracing(&self, cupti: &Cupti, is_tracing: bool) {
-        self.is_gate_closed.store(false, Relaxed);
-        self.is_tracing.store(is_tracing, Relaxed);
-        self.update(cupti);
+    pub(super) fn has_callbacks(&self) -> bool {
+        lock(&self.switches).subscriber.is_some()
     }
 
-    /// Turns all the callbacks on until the next [`Self::set_tracing`]. Returns false if there are none to be had.
-    pub(super) fn enable_for_gate(&self, cupti: &Cupti) -> bool {
-        self.is_gate_closed.store(true, Relaxed);
-        self.update(cupti);
-        self.has_subscriber.load(Relaxed)
+    /// No callback may be on.
+    pub(super) fn replace_subscriber(&self, subscriber: Option<Subscriber>) -> Option<Subscriber> {
+        mem::replace(&mut lock(&self.switches).subscriber, subscriber)
     }
 
-    /// Ends the switching for good.
-    pub(super) fn take_subscriber(&self) -> Option<Subscriber> {
-        self.has_subscriber.store(false, Relaxed);
-        lock(&self.switches).take().map(|switches| switches.subscriber)
+    pub(super) fn enter(&self, cupti: &Cupti, phase: Phase) {
+        lock(&self.switches).phase = phase;
+        self.update(cupti);
     }
 
     /// Leaves on the callbacks that are needed now, and no others.
     pub(super) fn update(&self, cupti: &Cupti) {
-        // A callback of CUPTI's must not wait. The recorder's next update makes up for it.
-        let Ok(mut switches) = self.switches.try_lock() else { return };
-        let Some(Switches { subscriber, launches, graph_launches, others }) = &mut *switches else {
-            return;
-        };
-        let [has_operators, is_tracing, is_gate_closed] =
-            [&self.has_operators, &self.is_tracing, &self.is_gate_closed]
-                .map(|it| it.load(Relaxed));
-        for (Switch { functions, is_on }, is_wanted) in [
-            (launches, has_operators || self.failed_launches.is_watching()),
-            (graph_launches, has_operators),
-            (others, false),
+        let Switches { subscriber, phase, lasting, launches, graph_launches, others } =
+            &mut *lock(&self.switches);
+        let Some(subscriber) = *subscriber else { return };
+        let has_operators = self.has_operators.load(Relaxed);
+        let is_on = |is_wanted| *phase == Phase::Switching || is_wanted && *phase == Phase::Tracing;
+        for (switch, on) in [
+            (lasting, *phase != Phase::Stopped),
+            (launches, is_on(has_operators || self.failed_launches.is_watching())),
+            (graph_launches, is_on(has_operators)),
+            (others, is_on(false)),
         ] {
-            let on = (is_wanted && is_tracing) || is_gate_closed;
-            if mem::replace(is_on, on) != on {
-                for &(api, id) in functions.iter() {
-                    // Without the callback a failure is still recorded, only less exactly.
-                    let _ = cupti.enable_callback(*subscriber, api, id, on);
+            if mem::replace(&mut switch.is_on, on) != on {
+                for &callback in &switch.callbacks {
+                    // CUPTI names some functions of older releases that it will not call back for.
+                    let _ = cupti.enable_callback(subscriber, callback, on);
                 }
             }
         }

@@ -4,9 +4,9 @@
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, Once, OnceLock};
+use std::sync::{Once, OnceLock};
 
-use warplight_control::{ApiScope, Clock, OperatorScope, Settings, Trigger};
+use warplight_control::{ApiScope, Clock, Settings, Trigger};
 use warplight_cuda::cupti::record::Kind;
 use warplight_cuda::cupti::{self, Api, Cupti, Subscriber};
 use warplight_cuda::find;
@@ -14,15 +14,13 @@ use warplight_format::{IncidentKind, PagingKind};
 
 use super::foreign_clock::{Conversion, ForeignClock};
 use super::functions::{Function, FunctionTable};
-use super::gate::{self, Gate, Requester};
+use super::gate::{self, GATE, Requester};
 use super::graphs::Graphs;
 use super::late::LateStart;
 use super::load::{LoadedCupti, load_cupti};
-use super::open_pauses::OpenPauses;
 use super::other_client::Stopped;
-use super::subscription::{Subscription, watchable_apis};
+use super::subscription::{Phase, Subscription, subscribe_or_borrow, watchable_apis};
 use super::triton;
-use crate::os::sync::lock;
 use crate::record::queue::EventQueue;
 
 /// The entry points that CUPTI is given.
@@ -40,8 +38,6 @@ pub(crate) struct Tracer {
     pub(crate) cupti: Cupti,
     pub(crate) functions: &'static FunctionTable,
     pub(crate) subscription: Subscription,
-    pub(crate) gate: Gate,
-    pub(super) open_pauses: Mutex<OpenPauses>,
     pub(crate) graphs: Graphs,
     pub(crate) follows_profiler_calls: bool,
     is_paging_enabled: AtomicBool,
@@ -133,41 +129,14 @@ impl Tracer {
         if is_on {
             set_peer_copies(&cupti, true);
         }
-        let follows_profiler_calls = settings.schedule.trigger == Some(Trigger::Cuda);
-        let enable_callbacks = |wanted| {
-            let Some(subscriber) = subscriber else { return };
-            // CUPTI names some functions of older releases that it will not call back for.
-            functions
-                .ids(watched, wanted)
-                .for_each(|(api, id)| _ = cupti.enable_callback(subscriber, api, id, true));
-        };
-        enable_callbacks(if settings.stacks {
-            Function::is_main
-        } else {
-            Function::allocates_managed
-        });
-        if follows_profiler_calls {
-            enable_callbacks(|function| function.capture_request().is_some());
-        }
-        if let Some(subscriber) = subscriber.filter(|_| settings.operators != OperatorScope::Off) {
-            // These stay on in a pause, since a graph that is captured then may be launched later.
-            enable_callbacks(|function| {
-                function.begins_graph_capture() || function.ends_graph_capture()
-            });
-            let _ = cupti.enable_callbacks(subscriber, [cupti::NODE_CREATED, cupti::NODE_CLONED]);
-        }
-        // With stacks, the callbacks of all the main functions stay on.
-        let switched = if settings.stacks { &[] } else { watched };
-        let subscription = Subscription::new(subscriber, functions, switched);
-        subscription.set_tracing(&cupti, is_on);
+        let subscription = Subscription::new(subscriber, functions, watched, settings);
+        subscription.enter(&cupti, Phase::of(is_on));
         Self {
             cupti,
             functions,
             subscription,
-            gate: Gate::default(),
-            open_pauses: Mutex::default(),
             graphs: Graphs::default(),
-            follows_profiler_calls,
+            follows_profiler_calls: settings.schedule.trigger == Some(Trigger::Cuda),
             is_paging_enabled: false.into(),
             foreign_clock: OnceLock::new(),
             late: None,
@@ -177,52 +146,57 @@ impl Tracer {
         }
     }
 
-    /// Resumes or pauses tracing.
+    /// Resumes or pauses tracing. With no callbacks to hold other threads, a pause leaves the records on.
     pub(crate) fn set_enabled(&self, on: bool, requester: Requester, queue: &EventQueue) {
-        let Self { cupti, subscription, gate, open_pauses, .. } = self;
-        let closed = gate.close();
-        let holds_threads = subscription.enable_for_gate(cupti);
-        if holds_threads {
-            closed.settle(requester);
+        if on || self.subscription.has_callbacks() {
+            self.switch_behind_gate(Phase::of(on), requester, queue);
         }
-        if on {
-            lock(open_pauses).end(queue.now());
-        } else {
-            // If a launch's callback goes off after its records have, CUPTI 13.0 records it twice on resuming.
-            subscription.set_tracing(cupti, false);
-        }
-        if on || holds_threads {
-            self.switch_all(on, queue);
-        } else {
-            lock(open_pauses).begin(queue.now());
-            self.switch_functions(false);
-            let _ = cupti.set_activity(Kind::CONCURRENT_KERNEL, false);
-        }
-        subscription.set_tracing(cupti, on);
     }
 
-    /// Turns off what an [open pause](super::open_pauses) has left on, as CUPTI is about to be given up. Other
-    /// threads get a moment to end their calls, but only the caller can keep them from making more.
-    pub(super) fn close_pause(&self, queue: &EventQueue) {
-        if lock(&self.open_pauses).is_in_one() {
+    /// Turns all records and callbacks off, as CUPTI is about to be given up. With no callbacks, other threads get
+    /// a moment to end their calls, but only the caller can keep them from making more.
+    pub(super) fn stop(&self, queue: &EventQueue) {
+        if !self.subscription.has_callbacks() {
             gate::wait_for_busy_threads();
+        }
+        self.switch_behind_gate(Phase::Stopped, Requester::Program, queue);
+    }
+
+    fn switch_behind_gate(&self, phase: Phase, requester: Requester, queue: &EventQueue) {
+        let Self { cupti, subscription, .. } = self;
+        let closed = GATE.close();
+        subscription.enter(cupti, Phase::Switching);
+        if subscription.has_callbacks() {
+            closed.settle(requester);
+        }
+        // If a launch's callback goes off while its records are off, CUPTI 13.0 later records it twice.
+        if phase == Phase::Tracing {
+            self.switch_all(true, queue);
+            subscription.enter(cupti, phase);
+        } else {
+            subscription.enter(cupti, phase);
             self.switch_all(false, queue);
         }
     }
 
     fn switch_all(&self, on: bool, queue: &EventQueue) {
-        let Self { cupti, filtered_apis, kinds, .. } = self;
+        let Self { cupti, functions, filtered_apis, kinds, .. } = self;
         // In CUPTI 12.8 and 13.0, a function that is switched on this late records nothing unless its whole
         // kind is on. So the kind is switched on, and the unwanted functions off. A pause
         // switches those off once more, or CUPTI would go on slowing them.
         filtered_apis.iter().for_each(|api| _ = cupti.set_activity(api.kind(), on));
-        self.switch_functions(on);
+        for (api, id) in functions.ids(filtered_apis, Function::is_main) {
+            cupti.set_function_activity(api, id, on);
+        }
+        for (api, id) in functions.ids(filtered_apis, |function| !function.is_main()) {
+            cupti.set_function_activity(api, id, false);
+        }
         let switch = |kind| match cupti.set_activity(kind, on) {
             Err(error) if on => report_cupti_error(queue, error),
             _ => {}
         };
         // Kernels come on first and go off last. A thread that is in one call as first copies and then
-        // kernels come on would never have its kernels recorded. Copies that have stayed on do no harm.
+        // kernels come on would never have its kernels recorded.
         if on {
             switch(Kind::CONCURRENT_KERNEL);
         }
@@ -230,17 +204,6 @@ impl Tracer {
         set_peer_copies(cupti, on);
         if !on {
             switch(Kind::CONCURRENT_KERNEL);
-        }
-    }
-
-    /// Switches the main functions, and turns the others off.
-    fn switch_functions(&self, on: bool) {
-        let Self { cupti, functions, filtered_apis, .. } = self;
-        for (api, id) in functions.ids(filtered_apis, Function::is_main) {
-            cupti.set_function_activity(api, id, on);
-        }
-        for (api, id) in functions.ids(filtered_apis, |function| !function.is_main()) {
-            cupti.set_function_activity(api, id, false);
         }
     }
 
@@ -280,24 +243,35 @@ impl Tracer {
         }
         let _ = self
             .cupti
-            .detach(self.subscription.take_subscriber())
+            .detach(self.subscription.replace_subscriber(None))
             .inspect_err(|error| report_cupti_error(queue, *error));
     }
 
-    /// Takes CUPTI's records back from a profiler that has stopped, with tracing still off.
+    /// Takes CUPTI back from a profiler that has stopped, with tracing still off.
     pub(super) fn reclaim(
         &self,
         Stopped { clock }: Stopped,
         callbacks: Callbacks,
         queue: &EventQueue,
     ) -> bool {
+        let subscriber = subscribe_or_borrow(&self.cupti, callbacks.on_api_call).ok();
+        // Only a block can do without callbacks, since it need not pause.
+        if subscriber.is_none() && self.late.is_none() {
+            return false;
+        }
         if let Some(clock) = clock {
             self.foreign_clock.get_or_init(|| ForeignClock::new(clock, queue));
         }
         let Callbacks { request_buffer, return_buffer, .. } = callbacks;
         // SAFETY: the buffers are zeroed pages, and are kept until CUPTI returns them.
         let reclaimed = unsafe { self.cupti.reclaim_buffers(request_buffer, return_buffer) };
-        reclaimed.and_then(|()| self.cupti.use_system_thread_ids()).is_ok()
+        if reclaimed.and_then(|()| self.cupti.use_system_thread_ids()).is_err() {
+            let _ = self.cupti.detach(subscriber);
+            return false;
+        }
+        self.subscription.replace_subscriber(subscriber);
+        self.subscription.enter(&self.cupti, Phase::Paused);
+        true
     }
 
     pub(super) fn conversion(&self, queue: &EventQueue) -> Conversion {

@@ -12,9 +12,6 @@ use warplight_format::{
 
 use super::foreign_clock::Conversion;
 use super::functions::FunctionTable;
-use super::open_pauses::Rows;
-use super::tracer::Tracer;
-use crate::os::sync::lock;
 
 /// The events of the next segment, with what is needed to say each thing in it only once.
 #[derive(Default)]
@@ -61,10 +58,9 @@ impl Translator {
     pub(crate) fn add_buffer<'a>(
         &mut self,
         records: impl Iterator<Item = Record<'a>>,
-        tracer: &Tracer,
+        table: &FunctionTable,
         scope: ApiScope,
     ) {
-        let before = Rows::of(&self.events);
         self.names.clear();
         for record in records {
             match record {
@@ -75,7 +71,7 @@ impl Translator {
                     };
                     self.events.kernels.push(kernel);
                 }
-                Record::Call(api, call) => self.add_call(api, call, tracer.functions, scope),
+                Record::Call(api, call) => self.add_call(api, call, table, scope),
                 Record::Copy(copy, count) => self.events.transfers.push(Transfer {
                     batch: if count > 1 { count.try_into().unwrap_or(u32::MAX) } else { 0 },
                     ..transfer(work!(self, copy, copy.head), &copy.head)
@@ -105,7 +101,6 @@ impl Translator {
                 Record::Device(..) | Record::Context(_) | Record::Other => {}
             }
         }
-        lock(&tracer.open_pauses).drop_records(&mut self.events, before);
     }
 
     /// Starts the next segment.

@@ -18,6 +18,10 @@ use crate::activity::late::Refusal;
 use crate::activity::tracer::Tracer;
 use crate::os::sync::lock;
 
+/// Other threads have stopped calling CUDA once they have left no record for this long.
+const QUIET_TIME: Duration = Duration::from_millis(10);
+const LONGEST_BACKWARD_PASS: Duration = Duration::from_secs(1);
+
 /// The process that began the first block, or 0.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 /// The block that is open. The lock is held while one begins or ends.
@@ -36,8 +40,12 @@ impl Block {
     }
 
     fn stop(&mut self) -> (u64, u64) {
-        let Session { queue, capture, .. } = self.session;
+        let Session { queue, buffers, capture, .. } = self.session;
         *self.stopped_at.get_or_insert_with(|| {
+            if capture.lacks_callbacks() {
+                // Another thread's backward pass needs no lock, and goes on until it ends.
+                buffers.wait_until_quiet(QUIET_TIME, LONGEST_BACKWARD_PASS);
+            }
             let times = (Clock::Wall.now(), queue.now());
             capture.end_block();
             times

@@ -12,16 +12,22 @@ use super::block;
 use super::guard::contain;
 use super::session::{RECORDER_TIMEOUT, Session};
 use crate::activity::buffers::{self, BUFFER_SIZE};
-use crate::activity::gate::Requester;
+use crate::activity::gate::{GATE, Requester};
 use crate::activity::other_client::OTHER_CLIENT;
 use crate::activity::tracer::{Callbacks, Tracer};
+use crate::operators::TORCH_LIBRARY;
 use crate::record::source::CaptureSwitch;
 
 pub(super) const CALLBACKS: Callbacks = Callbacks {
     on_api_call,
     request_buffer,
     return_buffer,
-    other_clients: ClientHooks { before: before_other_client, after: after_other_client },
+    other_clients: ClientHooks {
+        before: before_other_client,
+        after: after_other_client,
+        // PyTorch's profiler keeps its subscription for good, and ignores the callbacks that it has not asked for.
+        shared_callback: |library| library.ends_with(TORCH_LIBRARY).then_some(on_api_call),
+    },
 };
 
 /// Runs as each API call whose callback is enabled starts and returns, and as a node of a graph is made.
@@ -29,13 +35,16 @@ unsafe extern "C" fn on_api_call(_: *mut c_void, domain: u32, id: u32, data: *co
     contain(None, || {
         let session = Session::current()?;
         let Session { settings, queue, cupti, capture, stacks, operators, .. } = session;
+        let api = Api::ALL.into_iter().find(|&api| api as u32 == domain);
+        if api.is_some() {
+            GATE.pass();
+        }
         let tracer = cupti.tracer()?;
         if let event @ (NODE_CREATED | NODE_CLONED) = (CallbackId { domain, id }) {
             // SAFETY: these come with a resource, which describes a graph's node.
             return unsafe { on_node(session, data.cast::<Resource>().as_ref()?, event) };
         }
-        let api = Api::ALL.into_iter().find(|&api| api as u32 == domain)?;
-        let function = tracer.functions.get(api, id)?;
+        let function = tracer.functions.get(api?, id)?;
         if let Some(request) = function.capture_request()
             && tracer.follows_profiler_calls
         {
@@ -44,7 +53,6 @@ unsafe extern "C" fn on_api_call(_: *mut c_void, domain: u32, id: u32, data: *co
         // SAFETY: in these domains CUPTI passes the details of the function with this id.
         let CorrelatedData { data, correlation, .. } =
             unsafe { data.cast::<CorrelatedData>().as_ref() }?;
-        tracer.gate.pass();
         if let Some(style) = function.launch {
             // SAFETY: likewise.
             tracer.subscription.failed_launches.on_launch(unsafe { data.failure(style) }, queue);

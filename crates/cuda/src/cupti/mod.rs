@@ -93,6 +93,11 @@ pub enum Api {
 impl Api {
     pub const ALL: [Self; 2] = [Self::Driver, Self::Runtime];
 
+    /// The callback of its function with this id.
+    pub fn callback(self, id: u32) -> CallbackId {
+        CallbackId { domain: self as u32, id }
+    }
+
     /// The kind of its activity records.
     pub fn kind(self) -> Kind {
         match self {
@@ -112,8 +117,12 @@ pub enum Flush {
 }
 
 /// The process's one subscription.
-#[derive(Clone, Copy)]
-pub struct Subscriber(usize);
+#[derive(Clone, Copy, Debug)]
+pub struct Subscriber {
+    handle: usize,
+    /// Whether it is another client's, whose callbacks are relayed to us.
+    is_borrowed: bool,
+}
 
 /// An opened CUPTI. Hold no lock across a call: it may call back on this thread or wait for another.
 #[derive(Clone)]
@@ -159,40 +168,29 @@ impl Cupti {
         let mut handle = 0;
         // SAFETY: the pointer is to a local, and the callback is given no data of ours.
         unsafe { call!(self.cuptiSubscribe(&raw mut handle, callback, ptr::null_mut())) }
-            .map(|()| Subscriber(handle))
+            .map(|()| Subscriber { handle, is_borrowed: false })
     }
 
-    /// Turns the subscriber's callback on or off for one function.
+    /// Turns the subscriber's callback on or off for one function or event.
     pub fn enable_callback(
         &self,
         subscriber: Subscriber,
-        api: Api,
-        id: u32,
+        CallbackId { domain, id }: CallbackId,
         on: bool,
     ) -> Result<(), Error> {
         // SAFETY: the handle came from `subscribe`.
-        unsafe { call!(self.cuptiEnableCallback(on.into(), subscriber.0, api as u32, id)) }
+        unsafe { call!(self.cuptiEnableCallback(on.into(), subscriber.handle, domain, id)) }
     }
 
     /// Turns the callback on for every call to the driver, and for [`CONTEXT_ENDING`] and [`MODULE_LOADED`].
     pub fn enable_driver_callbacks(&self, subscriber: Subscriber) -> Result<(), Error> {
         // SAFETY: the handle came from `subscribe`.
         unsafe {
-            call!(self.cuptiEnableDomain(1, subscriber.0, Api::Driver as u32))?;
+            call!(self.cuptiEnableDomain(1, subscriber.handle, Api::Driver as u32))?;
         }
-        self.enable_callbacks(subscriber, [CONTEXT_ENDING, MODULE_LOADED])
-    }
-
-    /// Turns the callback on for these events.
-    pub fn enable_callbacks<const N: usize>(
-        &self,
-        subscriber: Subscriber,
-        events: [CallbackId; N],
-    ) -> Result<(), Error> {
-        // SAFETY: the handle came from `subscribe`.
-        events.into_iter().try_for_each(|CallbackId { domain, id }| unsafe {
-            call!(self.cuptiEnableCallback(1, subscriber.0, domain, id))
-        })
+        [CONTEXT_ENDING, MODULE_LOADED]
+            .into_iter()
+            .try_for_each(|event| self.enable_callback(subscriber, event, true))
     }
 
     /// Has records carry Linux's thread ids, in place of truncated `pthread_t`s.
@@ -241,16 +239,15 @@ impl Cupti {
         };
     }
 
-    /// Leaves CUPTI as another client expects to find it. No activity must be on. The threads go on
+    /// Leaves CUPTI as another client expects to find it. No activity or callback must be on. The threads go on
     /// sharing buffers, since NVIDIA leaves a later change of that undefined.
     pub fn detach(&self, subscriber: Option<Subscriber>) -> Result<(), Error> {
         self.set_flag(ZEROED_BUFFERS, false);
         // SAFETY: it takes no pointer.
         let _ = unsafe { call!(self.cuptiSetThreadIdType(0)) };
-
+        let own = subscriber.filter(|subscriber| !subscriber.is_borrowed);
         // SAFETY: the handle came from `subscribe`.
-        subscriber
-            .map_or(Ok(()), |Subscriber(handle)| unsafe { call!(self.cuptiUnsubscribe(handle)) })
+        own.map_or(Ok(()), |own| unsafe { call!(self.cuptiUnsubscribe(own.handle)) })
     }
 
     /// Starts or stops recording a kind of activity.

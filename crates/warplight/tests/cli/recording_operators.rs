@@ -269,13 +269,9 @@ fn torch_tracing_resumes_after_each_session_of_its_own_profiler() {
 
 #[test]
 #[ignore = "needs PyTorch"]
-fn torch_pauses_after_its_own_profiler_leave_copies_on_and_out_of_the_recording() {
+fn torch_lends_its_callbacks_so_that_windows_follow_its_own_profiler() {
     with_each_torch(|torch| {
-        // That release calls NVTX through a library of NVIDIA's, which is only a stub here.
-        if torch.python.contains("torch-2.4.") {
-            return;
-        }
-        torch.record_unchanged("--capture-range nvtx:window", "windows_after_own_tracing");
+        torch.record_unchanged("--capture-range cuda", "windows_after_own_tracing");
         let report = torch.sandbox.report("");
         assert_eq!(rows(&report, "kernels", "name calls"), ["inside 20"]);
         assert_eq!(rows(&report, "copies", "kind calls"), ["HtoD 20"]);

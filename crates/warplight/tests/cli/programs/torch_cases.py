@@ -21,7 +21,8 @@ from torch.nn import functional  # noqa: E402
 torch.set_num_threads(1)
 torch.manual_seed(0)
 BEGIN_CAPTURE, END_CAPTURE, INSTANTIATE, GRAPH_LAUNCH, PROFILER_START = 315, 317, 443, 311, 169
-MEMCPY = 31
+MEMCPY, PROFILER_STOP = 31, 170
+is_copying = ctypes.c_int.in_dll(cupti, "standin_is_copying")
 
 
 class Block(nn.Module):
@@ -115,7 +116,7 @@ def own_profiler():
 
 
 def own_tracing():
-    """PyTorch's profiler takes the stand-in CUPTI, twice."""
+    """PyTorch's profiler takes the stand-in CUPTI twice, each time while another thread copies."""
 
     def launch(name, times):
         for _ in range(times):
@@ -125,7 +126,9 @@ def own_tracing():
     for _ in range(2):
         profile = torch.autograd.profiler.profile(use_kineto=True)
         profile.kineto_activities.add(torch.profiler.ProfilerActivity.CUDA)
+        is_copying.value = 1
         with profile:
+            is_copying.value = 0
             time.sleep(0.05)
             launch(b"theirs", 7)
             time.sleep(0.05)
@@ -138,12 +141,12 @@ def own_tracing():
 def windows_after_own_tracing():
     """Each window has one copy and one kernel, and each pause has several."""
     own_tracing()
-    is_copying = ctypes.c_int.in_dll(cupti, "standin_is_copying")
     is_copying.value = 1
     for _ in range(20):
-        with torch.cuda.nvtx.range("window"):
-            cuda.standin_call(MEMCPY, None, 0)
-            cuda.standin_launch(b"inside")
+        cuda.standin_call(PROFILER_START, None, 0)
+        cuda.standin_call(MEMCPY, None, 0)
+        cuda.standin_launch(b"inside")
+        cuda.standin_call(PROFILER_STOP, None, 0)
         for _ in range(3):
             cuda.standin_call(MEMCPY, None, 0)
             cuda.standin_launch(b"outside")

@@ -32,6 +32,7 @@ static struct buffer* held;  // The newest first, which is the one being filled.
 static void (*request)(uint8_t**, size_t*, size_t*);
 static void (*give_back)(void*, uint32_t, uint8_t*, size_t, size_t);
 static void (*subscriber)(void*, uint32_t, uint32_t, const void*);
+static void* subscriber_data;
 static char kinds[KINDS], functions[3][IDS], watched[4][IDS];
 static uint32_t correlation;
 static char saw_instantiation, are_buffers_zeroed;
@@ -162,14 +163,16 @@ static void tell_subscriber(const struct call* call, uint32_t site, uint32_t id)
     const void *function, *parameters, *result, *symbol, *unused[3];
     uint32_t correlation;
   } data = {site, "", runtime, &call->result, call->result == 209 ? NULL : call->kernel, {}, id};
-  subscriber(NULL, call->api, call->function, &data);
+  // Another thread may be unsubscribing.
+  const typeof(subscriber) callback = subscriber;
+  if (callback) callback(subscriber_data, call->api, call->function, &data);
 }
 
 // A node's handle is its id.
 static void tell_of_node(uint32_t event, uint64_t node, uint64_t original) {
   const uint64_t graph[7] = {[2] = node, original};
   const void* resource[3] = {[2] = graph};
-  if (subscriber && watched[RESOURCE][event]) subscriber(NULL, RESOURCE, event, resource);
+  if (subscriber && watched[RESOURCE][event]) subscriber(subscriber_data, RESOURCE, event, resource);
 }
 
 // Launches are captured into graph 1, whose nodes are made again and copied into graph 2. Returns whether this one was.
@@ -241,10 +244,25 @@ int cuptiActivityEnable(uint32_t kind) { return enable(kind, !standin_has_starte
 int cuptiActivityEnableAndDump(uint32_t kind) { return enable(kind, 1); }
 #endif
 
-// The real one crashes a thread that is in a copy as one of these kinds goes off, unless a callback holds it.
+// While this is set, another thread is in a copy at any moment, unless that call's callback is holding it.
 int standin_is_copying;
+static _Atomic int held_threads;
+
+static void* begin_copy(void* unused) {
+  tell_subscriber(&(struct call){.api = RUNTIME_API, .function = MEMCPY}, 0, 0);
+  return held_threads--, NULL;
+}
+
+int cuptiEnableCallback(uint32_t on, void* handle, uint32_t api, uint32_t id) {
+  pthread_t thread;
+  if (standin_is_copying && on && api == RUNTIME_API && id == MEMCPY)
+    held_threads++, pthread_create(&thread, NULL, begin_copy, NULL), pthread_detach(thread);
+  return watched[api][id] = on, 0;
+}
+
+// The real one crashes a thread that is in a copy as one of these kinds goes off.
 int cuptiActivityDisable(uint32_t kind) {
-  if (standin_is_copying && (kind == COPY || kind == SET || kind == MEMORY)) abort();
+  if (standin_is_copying && !held_threads && (kind == COPY || kind == SET || kind == MEMORY)) abort();
   return switch_kind(kind, 0);
 }
 
@@ -283,7 +301,7 @@ int cuptiGetCallbackName(uint32_t api, uint32_t id, const char** name) {
 int cuptiSubscribe(void** handle, void* callback, void* data) {
   if (!setting("STANDIN_NVGPU_ACCESS", 1)) abort();
   if (subscriber) return 39;
-  subscriber = callback, standin_tracer = trace;
+  subscriber_data = data, subscriber = callback, standin_tracer = trace;
   return setting("STANDIN_SUBSCRIBE_RESULT", 0);
 }
 
@@ -295,7 +313,6 @@ int cuptiActivityRegisterCallbacks(void* on_request, void* on_return) {
 }
 
 int cuptiGetVersion(uint32_t* version) { return *version = API_VERSION, 0; }
-int cuptiEnableCallback(uint32_t on, void* handle, uint32_t api, uint32_t id) { return watched[api][id] = on, 0; }
 int cuptiEnableDomain(uint32_t on, void* handle, uint32_t domain) { return 0; }
 int cuptiGetStreamIdEx(void* context, uintptr_t stream, uint8_t own, uint32_t* id) { return *id = stream, 0; }
 int cuptiGetGraphNodeId(uint64_t node, uint64_t* id) { return *id = node, 0; }
