@@ -259,8 +259,8 @@ mod tests {
         let buffers = BufferPool::default();
         let start = buffers.lend().unwrap();
         // SAFETY: the pool keeps the buffer.
-        unsafe { words(start) }
-        [5].store(1, Ordering::Relaxed);
+        let words = unsafe { words(start) };
+        words[5].store(1, Ordering::Relaxed);
         assert_eq!(buffers.written(), (1, 5));
         buffers.lend();
         assert_eq!(buffers.written(), (2, 5));

@@ -160,7 +160,7 @@ impl CaptureControl {
     }
 
     /// Brings CUPTI into line with the state, unless another thread is doing so. CUPTI's callbacks
-    /// come here, so nobody waits and no lock is held meanwhile.
+    /// come here, so none waits for that thread, and the state is not locked meanwhile.
     pub(crate) fn update_tracer(&self, requester: Requester) {
         let mut state = lock(&self.state);
         while let Some(tracer) = self.cupti.tracer()

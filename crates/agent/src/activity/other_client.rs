@@ -2,14 +2,14 @@
 //!
 //! No profiler says so, and only PyTorch's is known well enough to tell. As it stops, it disables each kind that
 //! it enabled, and then forces a flush, which returns all its buffers. Each time that it starts, it first
-//! registers them anew, and we yield again. It keeps the subscription and its clock, so we borrow the one and
-//! convert the times of the other.
+//! registers them anew, and we yield again. It leaves its clock behind, so we convert its times. Most releases
+//! keep the subscription too, which we then borrow.
 
 use std::env;
 use std::sync::{LazyLock, Mutex};
 
 use warplight_cuda::cupti::record::Kind;
-use warplight_cuda::cupti::{ClientCall, ClientClock, Flush, Subscriber};
+use warplight_cuda::cupti::{ClientCall, ClientClock, Flush, SharedSubscription, Subscriber};
 
 use crate::operators::TORCH_LIBRARY;
 use crate::os::sync::lock;
@@ -30,8 +30,7 @@ struct Seen {
     /// Whether it has enabled anything since it last stopped.
     has_started: bool,
     clock: Option<ClientClock>,
-    /// PyTorch's subscription, whose callbacks reach us too.
-    subscriber: Option<Subscriber>,
+    subscription: Option<SharedSubscription>,
     /// Whether all threads share their buffers, once that is known. The first client decides it.
     shares_buffers: Option<bool>,
 }
@@ -47,8 +46,8 @@ impl OtherClient {
         !lock(&self.0).enabled.is_empty()
     }
 
-    pub(super) fn subscriber(&self) -> Option<Subscriber> {
-        lock(&self.0).subscriber
+    pub(super) fn borrow_subscription(&self) -> Option<Subscriber> {
+        lock(&self.0).subscription.filter(|_| !will_finalize()).map(SharedSubscription::borrow)
     }
 
     pub(super) fn shares_buffers(&self) -> Option<bool> {
@@ -64,7 +63,7 @@ impl OtherClient {
     pub(crate) fn follow(&self, call: ClientCall) -> Option<Stopped> {
         let seen = &mut *lock(&self.0);
         match call {
-            ClientCall::Subscribe(subscriber) => seen.subscriber = Some(subscriber),
+            ClientCall::Subscribe(subscription) => seen.subscription = Some(subscription),
             ClientCall::SetBuffers { library } => seen.is_torch = library.ends_with(TORCH_LIBRARY),
             ClientCall::SetClock(clock) => {
                 seen.has_spoilt_cupti |= *seen.clock.get_or_insert(clock) != clock;
@@ -76,7 +75,7 @@ impl OtherClient {
             }
             ClientCall::Finalize => {
                 seen.has_spoilt_cupti = true;
-                seen.subscriber = None;
+                seen.subscription = None;
                 seen.enabled.clear();
             }
             ClientCall::Enable(kind) => {
@@ -86,15 +85,18 @@ impl OtherClient {
             ClientCall::Disable(kind) => seen.enabled.retain(|&enabled| enabled != kind),
             ClientCall::Flush(Flush::Forced) if seen.has_started && seen.enabled.is_empty() => {
                 seen.has_started = false;
-                // With this, it goes on to finalise CUPTI from inside a later call of CUDA's.
-                let will_finalize = env::var_os("TEARDOWN_CUPTI").is_some_and(|value| value == "1");
-                let can_resume = seen.is_torch && !seen.has_spoilt_cupti && !will_finalize;
+                let can_resume = seen.is_torch && !seen.has_spoilt_cupti && !will_finalize();
                 return can_resume.then_some(Stopped { clock: seen.clock });
             }
             ClientCall::Flush(_) => {}
         }
         None
     }
+}
+
+/// Whether PyTorch's profiler, once it has stopped, goes on to unsubscribe and finalise CUPTI from inside a call.
+fn will_finalize() -> bool {
+    env::var_os("TEARDOWN_CUPTI").is_some_and(|value| value == "1")
 }
 
 #[cfg(test)]

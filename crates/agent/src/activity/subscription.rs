@@ -27,12 +27,12 @@ pub(crate) fn watchable_apis(cupti: Option<Release>, driver: Option<Release>) ->
     }
 }
 
-/// Takes the subscription, or else borrows the one that PyTorch's profiler keeps after it has stopped.
+/// Takes the subscription, or else borrows the one that PyTorch's profiler has kept after it has stopped.
 pub(super) fn subscribe_or_borrow(
     cupti: &Cupti,
     callback: Callback,
 ) -> Result<Subscriber, cupti::Error> {
-    cupti.subscribe(callback).or_else(|error| OTHER_CLIENT.subscriber().ok_or(error))
+    cupti.subscribe(callback).or_else(|error| OTHER_CLIENT.borrow_subscription().ok_or(error))
 }
 
 /// What tracing is doing, which decides the callbacks that are on.
@@ -62,7 +62,7 @@ pub(crate) struct Subscription {
 struct Switches {
     subscriber: Option<Subscriber>,
     phase: Phase,
-    /// These stay on in a pause, since a graph that is captured then may be launched later.
+    /// These stay on in a pause too. A graph that is captured then, for example, may be launched later.
     lasting: Switch,
     launches: Switch,
     graph_launches: Switch,

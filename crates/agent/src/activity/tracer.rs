@@ -236,6 +236,8 @@ impl Tracer {
 
     /// Gives CUPTI up, once tracing is off.
     pub(crate) fn detach(&self, queue: &EventQueue) {
+        // Another profiler's end may have resumed us since we stopped.
+        self.subscription.enter(&self.cupti, Phase::Stopped);
         let _ = self.cupti.set_activity(Kind::DEVICE, false);
         let _ = self.cupti.set_activity(Kind::CONTEXT, false);
         if self.is_paging_enabled.swap(false, Relaxed) {

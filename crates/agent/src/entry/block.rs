@@ -1,7 +1,7 @@
 //! Recording a block of a running program, for our Python package. The block's thread runs this.
 //!
 //! Each block has a session, a recorder and a recording of its own. Between blocks there is no session and no
-//! thread of ours, PyTorch has no callback of ours, and CUPTI is free for any other profiler.
+//! thread of ours, no callback of ours is on, and CUPTI is free for any other profiler.
 
 use std::process;
 use std::sync::Mutex;
@@ -18,7 +18,7 @@ use crate::activity::late::Refusal;
 use crate::activity::tracer::Tracer;
 use crate::os::sync::lock;
 
-/// Other threads have stopped calling CUDA once they have left no record for this long.
+/// Other threads are taken to have stopped calling CUDA once they have left no record for this long.
 const QUIET_TIME: Duration = Duration::from_millis(10);
 const LONGEST_BACKWARD_PASS: Duration = Duration::from_secs(1);
 
@@ -42,11 +42,11 @@ impl Block {
     fn stop(&mut self) -> (u64, u64) {
         let Session { queue, buffers, capture, .. } = self.session;
         *self.stopped_at.get_or_insert_with(|| {
+            let times = (Clock::Wall.now(), queue.now());
             if capture.lacks_callbacks() {
                 // Another thread's backward pass needs no lock, and goes on until it ends.
                 buffers.wait_until_quiet(QUIET_TIME, LONGEST_BACKWARD_PASS);
             }
-            let times = (Clock::Wall.now(), queue.now());
             capture.end_block();
             times
         })

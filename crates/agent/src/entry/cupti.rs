@@ -25,7 +25,7 @@ pub(super) const CALLBACKS: Callbacks = Callbacks {
     other_clients: ClientHooks {
         before: before_other_client,
         after: after_other_client,
-        // PyTorch's profiler keeps its subscription for good, and ignores the callbacks that it has not asked for.
+        // PyTorch's profiler may keep its subscription, and needs no callback of a call between its sessions.
         shared_callback: |library| library.ends_with(TORCH_LIBRARY).then_some(on_api_call),
     },
 };
@@ -35,7 +35,7 @@ unsafe extern "C" fn on_api_call(_: *mut c_void, domain: u32, id: u32, data: *co
     contain(None, || {
         let session = Session::current()?;
         let Session { settings, queue, cupti, capture, stacks, operators, .. } = session;
-        let api = Api::ALL.into_iter().find(|&api| api as u32 == domain);
+        let api = Api::of_domain(domain);
         if api.is_some() {
             GATE.pass();
         }

@@ -6,6 +6,7 @@ mod other_clients;
 pub mod pc_sampling;
 pub mod range_profiler;
 pub mod record;
+mod relay;
 mod result;
 pub mod sass_metrics;
 mod unfinished;
@@ -19,6 +20,8 @@ use crate::library::{Library, LoadError, c_str, call, functions};
 use callback::CallbackData;
 pub use other_clients::{ClientCall, ClientClock, ClientHooks, hook_other_clients};
 use record::{BatchedCopy, ClusteredKernel, Kind, PagingConfig, Record};
+use relay::Relay;
+pub use relay::SharedSubscription;
 pub use result::{Error, RESULTS, result_name};
 
 /// CUPTI asks for an empty buffer: its address, its size, and a limit on records or 0.
@@ -93,6 +96,11 @@ pub enum Api {
 impl Api {
     pub const ALL: [Self; 2] = [Self::Driver, Self::Runtime];
 
+    /// The one that has this domain of callbacks.
+    pub fn of_domain(domain: u32) -> Option<Self> {
+        Self::ALL.into_iter().find(|&api| api as u32 == domain)
+    }
+
     /// The callback of its function with this id.
     pub fn callback(self, id: u32) -> CallbackId {
         CallbackId { domain: self as u32, id }
@@ -117,14 +125,15 @@ pub enum Flush {
 }
 
 /// The process's one subscription.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Subscriber {
     handle: usize,
-    /// Whether it is another client's, whose callbacks are relayed to us.
-    is_borrowed: bool,
+    /// `Some` if it is borrowed from another client.
+    relay: Option<&'static Relay>,
 }
 
-/// An opened CUPTI. Hold no lock across a call: it may call back on this thread or wait for another.
+/// An opened CUPTI. A call may call back on this thread or wait for another, so hold no lock that a callback takes.
+/// Switching a callback does neither.
 #[derive(Clone)]
 pub struct Cupti {
     functions: Functions,
@@ -168,7 +177,7 @@ impl Cupti {
         let mut handle = 0;
         // SAFETY: the pointer is to a local, and the callback is given no data of ours.
         unsafe { call!(self.cuptiSubscribe(&raw mut handle, callback, ptr::null_mut())) }
-            .map(|()| Subscriber { handle, is_borrowed: false })
+            .map(|()| Subscriber { handle, relay: None })
     }
 
     /// Turns the subscriber's callback on or off for one function or event.
@@ -178,7 +187,7 @@ impl Cupti {
         CallbackId { domain, id }: CallbackId,
         on: bool,
     ) -> Result<(), Error> {
-        // SAFETY: the handle came from `subscribe`.
+        // SAFETY: the handle is that of the subscription.
         unsafe { call!(self.cuptiEnableCallback(on.into(), subscriber.handle, domain, id)) }
     }
 
@@ -245,9 +254,13 @@ impl Cupti {
         self.set_flag(ZEROED_BUFFERS, false);
         // SAFETY: it takes no pointer.
         let _ = unsafe { call!(self.cuptiSetThreadIdType(0)) };
-        let own = subscriber.filter(|subscriber| !subscriber.is_borrowed);
+        let Some(Subscriber { handle, relay }) = subscriber else { return Ok(()) };
+        if let Some(relay) = relay {
+            relay.give_back();
+            return Ok(());
+        }
         // SAFETY: the handle came from `subscribe`.
-        own.map_or(Ok(()), |own| unsafe { call!(self.cuptiUnsubscribe(own.handle)) })
+        unsafe { call!(self.cuptiUnsubscribe(handle)) }
     }
 
     /// Starts or stops recording a kind of activity.

@@ -1,13 +1,12 @@
 //! Following the program's own use of CUPTI, which serves one client and tells nobody of a second.
 
-use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{io, ptr};
 
-use super::callback::CallbackData;
 use super::record::Kind;
-use super::{Callback, Flush, PER_THREAD_BUFFERS, Subscriber};
+use super::relay::{Relay, SharedSubscription};
+use super::{Callback, Flush, PER_THREAD_BUFFERS};
 use crate::interpose::{Replacement, interpose};
 use crate::library::{self, Library};
 
@@ -60,7 +59,7 @@ impl ClientClock {
 #[derive(Debug)]
 pub enum ClientCall {
     /// It has subscribed, with a callback that we [share](ClientHooks::shared_callback).
-    Subscribe(Subscriber),
+    Subscribe(SharedSubscription),
     /// Records now go to the buffers of this library.
     SetBuffers {
         library: PathBuf,
@@ -80,37 +79,8 @@ pub struct ClientHooks {
     pub before: fn(&'static str),
     /// Gets a call that has succeeded.
     pub after: fn(ClientCall),
-    /// Gets the library that is about to subscribe, and may give a callback to be called ahead of its own.
+    /// Gets the library that is about to subscribe, and may give the callback for when we borrow its subscription.
     pub shared_callback: fn(&Path) -> Option<Callback>,
-}
-
-/// Passes a subscription's callbacks to us, and then to the client that took it.
-struct Relay {
-    ours: Callback,
-    theirs: Callback,
-    their_data: *mut c_void,
-}
-
-impl Relay {
-    /// Gives the callback and the data to subscribe with in place of the client's, if we are to share them.
-    fn in_place_of(callback: usize, data: usize, hooks: &ClientHooks) -> Option<(usize, usize)> {
-        let relay = Box::new(Self {
-            ours: (hooks.shared_callback)(&library::holding(callback))?,
-            // SAFETY: the client has passed it as a function of this type.
-            theirs: unsafe { std::mem::transmute::<usize, Option<Callback>>(callback) }?,
-            their_data: ptr::with_exposed_provenance_mut(data),
-        });
-        Some((Self::call as *const () as usize, Box::into_raw(relay).expose_provenance()))
-    }
-
-    unsafe extern "C" fn call(relay: *mut c_void, domain: u32, id: u32, data: *const CallbackData) {
-        // SAFETY: CUPTI passes the relay back, which is never freed. Both callbacks get what CUPTI would give them.
-        unsafe {
-            let Self { ours, theirs, their_data } = *relay.cast();
-            ours(ptr::null_mut(), domain, id, data);
-            theirs(their_data, domain, id, data);
-        }
-    }
 }
 
 struct Hooks {
@@ -141,18 +111,20 @@ unsafe extern "C" fn trampoline<const N: usize>(
     {
         (ours.before)(name);
     }
-    let relay =
-        name.starts_with("cuptiSubscribe").then(|| Relay::in_place_of(b, c, ours)).flatten();
-    let (b, c) = relay.unwrap_or((b, c));
+    let shared =
+        name.starts_with("cuptiSubscribe").then(|| (ours.shared_callback)(&library::holding(b)));
+    // SAFETY: the client has passed this callback and this data for it.
+    let relay = shared.flatten().and_then(|ours| unsafe { Relay::new(ours, b, c) });
+    let (b, c) = relay.map_or((b, c), Relay::callback_and_data);
     // SAFETY: this is the call that the program meant to make.
     let result = originals[N].map_or(0, |original| unsafe { original(a, b, c, d, e, f) });
     let call = match name {
         _ if result != 0 => return result,
-        _ if relay.is_some() => ClientCall::Subscribe(Subscriber {
-            // SAFETY: CUPTI has just written it.
-            handle: unsafe { *ptr::with_exposed_provenance(a) },
-            is_borrowed: true,
-        }),
+        "cuptiSubscribe" | "cuptiSubscribe_v2" => {
+            let Some(relay) = relay else { return result };
+            // SAFETY: CUPTI has just written the handle.
+            ClientCall::Subscribe(relay.of(unsafe { *ptr::with_exposed_provenance(a) }))
+        }
         "cuptiActivityRegisterCallbacks" => ClientCall::SetBuffers { library: library::holding(a) },
         "cuptiActivityRegisterTimestampCallback" if a != 0 => ClientCall::SetClock(ClientClock(a)),
         "cuptiActivitySetAttribute" if per_thread_buffers == Some(true) => {
