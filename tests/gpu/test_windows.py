@@ -112,7 +112,7 @@ def assert_each_thread_is_still_traced(bench, roles):
 
 
 @each_cupti
-@pytest.mark.parametrize("roles", ["rrdd", "cbq"])
+@pytest.mark.parametrize("roles", ["rrdd", "cbq", "pppp"])
 def test_capture_ranges_may_meet_other_threads_calls(bench, roles, cupti):
     program = bench.build("busy_threads.cu", "-arch=native", "-lcuda")
     bench.profile(*choose(cupti), "--capture-range", "cuda", program, roles, 50)
@@ -129,6 +129,17 @@ def test_commands_may_meet_the_programs_calls(bench, roles):
     assert_each_thread_is_still_traced(bench, roles)
 
 
+@each_cupti
+def test_the_first_pause_may_meet_the_programs_calls(bench, cupti):
+    """Until then, CUPTI records single functions, and not their whole kind."""
+    program, roles = bench.build("busy_threads.cu", "-arch=native", "-lcuda"), "rrrcccpp"
+    with bench.running(*choose(cupti), program, roles) as run:
+        run.stdout.readline()
+        for order in ["stop", "start"]:
+            assert bench.warplight("ctl", order).returncode == 0, bench.text
+    assert_each_thread_is_still_traced(bench, roles)
+
+
 @needs("torch")
 def test_windows_may_meet_copies_after_torch_profiler(bench):
     program = ["python3", bench.source("own_profiler.py"), "torch_then_windows"]
@@ -137,6 +148,7 @@ def test_windows_may_meet_copies_after_torch_profiler(bench):
     assert (copies.pop("HtoD"), list(copies)) == (100, ["DtoD"]), bench.text
     kernels = [calls_of(report, f"{name}_kernel") for name in ("tanh", "cos", "exp")]
     assert kernels == [100, 0, 4], calls(report)
+    assert problems(report) == ["resumed", "paused"], bench.text
 
 
 @needs("torch")

@@ -1,8 +1,9 @@
 // Threads that are in the middle of a call whenever recording starts or stops.
 // usage: busy_threads ROLES [WINDOWS]
 // Each letter is a thread that launches through the runtime (r) or the driver (d), makes asynchronous
-// copies (c), is blocked in a copy (b), or is blocked by a full queue (q). The main thread opens WINDOWS
-// capture ranges, or else waits for a line of input. Each thread then launches `last` ten times.
+// copies (c), is blocked in a copy (b), is blocked by a full queue (q), or polls with a call that is not
+// recorded (p). The main thread opens WINDOWS capture ranges,
+// or else waits for a line of input. Each thread then launches `last` ten times.
 #include <cuda.h>
 #include <cuda_profiler_api.h>
 #include <unistd.h>
@@ -35,6 +36,7 @@ void work() {
   for (int value; !is_over;) {
     if (kRole == 'd') cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr);
     else if (kRole == 'c') cudaMemcpyAsync(cells, cells + 1, sizeof(int), cudaMemcpyDeviceToDevice, stream);
+    else if (kRole == 'p') cudaGetDevice(&value);
     else spin<<<1, 1, 0, stream>>>(cycles);
     if (kRole == 'b') cudaMemcpyAsync(&value, cells, sizeof(int), cudaMemcpyDeviceToHost, stream);
   }
@@ -46,8 +48,8 @@ int main(int count, char** words) {
   cudaFree(nullptr);
   std::vector<std::thread> threads;
   for (const char role : std::string(words[1])) {
-    void (*works[])() = {work<'r'>, work<'d'>, work<'c'>, work<'b'>, work<'q'>};
-    threads.emplace_back(works[std::string("rdcbq").find(role)]);
+    void (*works[])() = {work<'r'>, work<'d'>, work<'c'>, work<'b'>, work<'q'>, work<'p'>};
+    threads.emplace_back(works[std::string("rdcbqp").find(role)]);
   }
   std::puts("ready");
   std::fflush(stdout);

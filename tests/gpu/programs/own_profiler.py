@@ -72,28 +72,30 @@ def with_torch_again_and_again():
     """Other threads copy as each session starts. PyTorch needs them to rest as it stops."""
     import torch
 
-    x, go, stop = torch.ones(64, device="cuda").sin(), threading.Event(), threading.Event()
+    x, sessions = torch.ones(64, device="cuda").sin(), range(int(sys.argv[2]))
+    go, turns = threading.Event(), threading.Barrier(5)
 
     def copy():
         source, target = torch.ones(2, 64, device="cuda")
         with torch.cuda.stream(torch.cuda.Stream()):
-            while go.wait() and not stop.is_set():
-                target.copy_(source)
+            for _ in sessions:
+                turns.wait()
+                while go.is_set():
+                    target.copy_(source)
+                turns.wait()
 
-    threads = [threading.Thread(target=copy) for _ in range(4)]
-    for thread in threads:
-        thread.start()
-    for _ in range(int(sys.argv[2])):
+    for _ in range(4):
+        threading.Thread(target=copy, daemon=True).start()
+    for _ in sessions:
         go.set()
+        turns.wait()
         time.sleep(0.005)
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
             go.clear()
-            time.sleep(0.01)
+            turns.wait()
             x.cos()
         yield sum("cos_kernel" in it.name and it.device_time > 0 for it in profile.events())
         x.tanh()
-    stop.set()
-    go.set()
 
 
 def with_proton():

@@ -97,13 +97,14 @@ impl Function {
         self.class == CallClass::MEMORY && self.name.ends_with("Managed")
     }
 
-    /// Whether its callback is needed only to hold a thread at the [gate](super::gate).
+    /// Whether its callback is needed only to hold a thread at the [gate](super::gate), or to take a stack.
     pub(crate) fn is_only_gated(self) -> bool {
-        let has_own_use = self.launch.is_some()
+        !(self.launch.is_some()
             || self.launches_graph()
             || self.allocates_managed()
-            || self.capture_request().is_some();
-        self.is_main() && !has_own_use
+            || self.capture_request().is_some()
+            || self.begins_graph_capture()
+            || self.ends_graph_capture())
     }
 
     /// Whether it is in [`ApiScope::Main`](warplight_control::ApiScope::Main).

@@ -2,17 +2,24 @@
 //!
 //! CUPTI keeps some state for each thread from the start of a call to its end. If its records are switched
 //! in between, CUPTI 13.0 may never again record that thread's kernels, or may give all its calls one
-//! correlation id. In a copy, it may crash. So for a moment, each thread waits in the callback of its next call.
+//! correlation id. In a copy, it may crash. That holds for any function, recorded or not. So for a moment, each
+//! thread waits in the callback of its next call. It must not wait in a driver call that the runtime makes for it,
+//! since that is the middle of the runtime's call.
 //!
 //! Any thread closes the gate, and the program's threads wait at it.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
+use warplight_cuda::cupti::Api;
+
 use crate::os::sync::lock;
 
+/// A call of the runtime's that began with the callbacks off has this long to make its first driver call.
+const NESTING_TIME: Duration = Duration::from_micros(500);
 /// A call that began before the gate closed has this long to end.
 const SETTLING_TIME: Duration = Duration::from_millis(2);
 /// It has this much longer once a thread has come to the gate, since busy threads wait for each other in the driver.
@@ -21,6 +28,11 @@ const BUSY_SETTLING_TIME: Duration = Duration::from_millis(10);
 const LONGEST_CALL: Duration = Duration::from_millis(250);
 /// No thread waits longer, whatever has become of the one that closed the gate.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
+thread_local! {
+    /// The correlation id of this thread's last call. The driver calls inside one of the runtime's share its id.
+    static LAST_CALL: Cell<u32> = const { Cell::new(0) };
+}
 
 /// Who asks for the switch.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,9 +66,10 @@ impl Gate {
         Self { is_closed: AtomicBool::new(false), state: Mutex::new(None), changed: Condvar::new() }
     }
 
-    /// Runs in each call's callback.
-    pub(crate) fn pass(&self) {
-        if !self.is_closed.load(Relaxed) {
+    /// Runs in the callback with which each call begins.
+    pub(crate) fn pass(&self, api: Api, correlation: u32) {
+        let is_nested = LAST_CALL.replace(correlation) == correlation && api == Api::Driver;
+        if is_nested || !self.is_closed.load(Relaxed) {
             return;
         }
         let mut state = lock(&self.state);
@@ -68,17 +81,18 @@ impl Gate {
         }
     }
 
-    pub(super) fn close(&self) -> ClosedGate<'_> {
+    /// The callbacks must have just come on.
+    pub(super) fn close(&self, requester: Requester) -> ClosedGate<'_> {
+        thread::sleep(NESTING_TIME);
         *lock(&self.state) = Some(Closed { by: thread::current().id(), has_waiter: false });
         self.is_closed.store(true, Relaxed);
+        self.settle(requester);
         ClosedGate(self)
     }
-}
 
-impl ClosedGate<'_> {
-    /// Waits for the calls that had begun already. The callbacks must be on.
-    pub(super) fn settle(&self, requester: Requester) {
-        let Gate { state, changed, .. } = self.0;
+    /// Waits for the calls that had begun already.
+    fn settle(&self, requester: Requester) {
+        let Self { state, changed, .. } = self;
         let patience = match requester {
             Requester::Program => SETTLING_TIME,
             Requester::Outside => LONGEST_CALL,
@@ -107,23 +121,31 @@ impl Drop for ClosedGate<'_> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Barrier;
     use std::sync::atomic::AtomicU32;
 
     use super::*;
 
     #[test]
-    fn other_threads_wait_until_it_opens() {
-        let (gate, passed) = (Gate::new(), AtomicU32::new(0));
+    fn other_threads_wait_until_it_opens_but_not_inside_a_call() {
+        let (gate, passed, step) = (Gate::new(), AtomicU32::new(0), Barrier::new(2));
         thread::scope(|threads| {
-            let closed = gate.close();
             threads.spawn(|| {
-                gate.pass();
-                passed.fetch_add(1, Relaxed);
+                gate.pass(Api::Runtime, 7);
+                step.wait();
+                while !gate.is_closed.load(Relaxed) {
+                    thread::yield_now();
+                }
+                for correlation in [7, 8] {
+                    gate.pass(Api::Driver, correlation);
+                    passed.fetch_add(1, Relaxed);
+                }
             });
-            closed.settle(Requester::Outside);
-            gate.pass();
-            assert_eq!(passed.load(Relaxed), 0);
+            step.wait();
+            let _closed = gate.close(Requester::Outside);
+            gate.pass(Api::Runtime, 9);
+            assert_eq!(passed.load(Relaxed), 1);
         });
-        assert_eq!(passed.into_inner(), 1);
+        assert_eq!(passed.into_inner(), 2);
     }
 }

@@ -40,7 +40,7 @@ pub(super) fn subscribe_or_borrow(
 pub(super) enum Phase {
     Paused,
     Tracing,
-    /// The gate is closed.
+    /// The gate is closed, or is about to be.
     Switching,
     /// CUPTI is about to be given up, or has been.
     Stopped,
@@ -83,32 +83,30 @@ impl Subscription {
         apis: &[Api],
         settings: &Settings,
     ) -> Self {
-        let ids =
-            |apis, wanted| table.ids(apis, wanted).map(|(api, id)| api.callback(id)).collect();
-        let mut lasting: Vec<_> = ids(
-            apis,
-            if settings.stacks { Function::is_main } else { Function::allocates_managed },
-        );
+        let ids = |wanted| table.ids(apis, wanted).map(|(api, id)| api.callback(id));
+        let wanted = if settings.stacks { Function::is_main } else { Function::allocates_managed };
+        let mut lasting = Vec::from_iter(ids(wanted));
         if settings.schedule.trigger == Some(Trigger::Cuda) {
-            lasting.extend(ids(apis, |function| function.capture_request().is_some()));
+            lasting.extend(ids(|function| function.capture_request().is_some()));
         }
         if settings.operators != OperatorScope::Off {
-            lasting.extend(ids(apis, |it| it.begins_graph_capture() || it.ends_graph_capture()));
+            lasting.extend(ids(|it| it.begins_graph_capture() || it.ends_graph_capture()));
             lasting.extend([cupti::NODE_CREATED, cupti::NODE_CLONED]);
         }
-        // With stacks, all of these are among the lasting ones.
-        let switched = if settings.stacks { &[] } else { apis };
-        let switch = |wanted| Switch { callbacks: ids(switched, wanted), is_on: false };
+        let switch = |wanted| {
+            let callbacks = ids(wanted).filter(|callback| !lasting.contains(callback)).collect();
+            Switch { callbacks, is_on: false }
+        };
         Self {
             failed_launches: FailedLaunchWatch::default(),
             has_operators: false.into(),
             switches: Mutex::new(Switches {
                 subscriber,
                 phase: Phase::Stopped,
-                lasting: Switch { callbacks: lasting, is_on: false },
                 launches: switch(|function| function.launch.is_some()),
                 graph_launches: switch(Function::launches_graph),
                 others: switch(Function::is_only_gated),
+                lasting: Switch { callbacks: lasting, is_on: false },
             }),
         }
     }

@@ -45,9 +45,7 @@ pub(crate) struct Tracer {
     pub(super) foreign_clock: OnceLock<ForeignClock>,
     /// `Some` if tracing began in a process that may have been using CUDA already.
     pub(super) late: Option<LateStart>,
-    /// The kinds that are recorded whole, beside kernels.
-    kinds: Vec<Kind>,
-    /// The APIs whose functions are enabled one by one.
+    /// The APIs whose functions are enabled one by one. The others are recorded whole.
     filtered_apis: Vec<Api>,
     /// How many copies of CUPTI the process held when tracing started.
     copies_at_start: usize,
@@ -119,15 +117,9 @@ impl Tracer {
                     .ids(&[api], Function::is_main)
                     .all(|(api, id)| cupti.set_function_activity(api, id, is_on))
         });
-        let mut kinds = vec![Kind::MEMCPY, Kind::MEMSET, Kind::MEMORY2];
-        kinds.extend(whole.into_iter().map(Api::kind));
-        for &kind in kinds.iter().filter(|_| is_on) {
-            let _ = cupti
-                .set_activity(kind, true)
-                .inspect_err(|error| report_cupti_error(queue, *error));
-        }
         if is_on {
-            set_peer_copies(&cupti, true);
+            set_memory_kinds(&cupti, true, queue);
+            whole.into_iter().for_each(|api| set_kind(&cupti, api.kind(), true, queue));
         }
         let subscription = Subscription::new(subscriber, functions, watched, settings);
         subscription.enter(&cupti, Phase::of(is_on));
@@ -140,16 +132,18 @@ impl Tracer {
             is_paging_enabled: false.into(),
             foreign_clock: OnceLock::new(),
             late: None,
-            kinds,
             filtered_apis,
             copies_at_start: find::loaded().len(),
         }
     }
 
-    /// Resumes or pauses tracing. With no callbacks to hold other threads, a pause leaves the records on.
+    /// Resumes or pauses tracing. With no callbacks, a pause switches off only what is safe at any moment.
     pub(crate) fn set_enabled(&self, on: bool, requester: Requester, queue: &EventQueue) {
         if on || self.subscription.has_callbacks() {
-            self.switch_behind_gate(Phase::of(on), requester, queue);
+            self.switch_all(Phase::of(on), requester, queue);
+        } else {
+            self.switch_functions(false);
+            let _ = self.cupti.set_activity(Kind::CONCURRENT_KERNEL, false);
         }
     }
 
@@ -159,51 +153,50 @@ impl Tracer {
         if !self.subscription.has_callbacks() {
             gate::wait_for_busy_threads();
         }
-        self.switch_behind_gate(Phase::Stopped, Requester::Program, queue);
+        self.switch_all(Phase::Stopped, Requester::Program, queue);
     }
 
-    fn switch_behind_gate(&self, phase: Phase, requester: Requester, queue: &EventQueue) {
-        let Self { cupti, subscription, .. } = self;
-        let closed = GATE.close();
+    fn switch_all(&self, phase: Phase, requester: Requester, queue: &EventQueue) {
+        let Self { cupti, subscription, filtered_apis, .. } = self;
         subscription.enter(cupti, Phase::Switching);
-        if subscription.has_callbacks() {
-            closed.settle(requester);
-        }
-        // If a launch's callback goes off while its records are off, CUPTI 13.0 later records it twice.
-        if phase == Phase::Tracing {
-            self.switch_all(true, queue);
+        let _closed = subscription.has_callbacks().then(|| GATE.close(requester));
+        let on = phase == Phase::Tracing;
+        let switch_calls_and_kernels = || {
+            // In CUPTI 12.8 and 13.0, a function that is switched on this late records nothing unless its whole
+            // kind is on. So the kind is switched on, and the unwanted functions off. A pause
+            // switches those off once more, or CUPTI would go on slowing them.
+            for api in Api::ALL {
+                if filtered_apis.contains(&api) {
+                    let _ = cupti.set_activity(api.kind(), on);
+                } else {
+                    set_kind(cupti, api.kind(), on, queue);
+                }
+            }
+            self.switch_functions(on);
+            set_kind(cupti, Kind::CONCURRENT_KERNEL, on, queue);
+        };
+        // Copies come on after kernels, and go off before them. A thread that is in one call as first copies and
+        // then kernels come on would never have its kernels recorded.
+        if on {
+            switch_calls_and_kernels();
+            set_memory_kinds(cupti, true, queue);
             subscription.enter(cupti, phase);
         } else {
+            set_memory_kinds(cupti, false, queue);
+            // If a launch's callback goes off while its records are off, CUPTI 13.0 later records it twice.
             subscription.enter(cupti, phase);
-            self.switch_all(false, queue);
+            switch_calls_and_kernels();
         }
     }
 
-    fn switch_all(&self, on: bool, queue: &EventQueue) {
-        let Self { cupti, functions, filtered_apis, kinds, .. } = self;
-        // In CUPTI 12.8 and 13.0, a function that is switched on this late records nothing unless its whole
-        // kind is on. So the kind is switched on, and the unwanted functions off. A pause
-        // switches those off once more, or CUPTI would go on slowing them.
-        filtered_apis.iter().for_each(|api| _ = cupti.set_activity(api.kind(), on));
+    /// Switches the main functions, and turns the others off.
+    fn switch_functions(&self, on: bool) {
+        let Self { cupti, functions, filtered_apis, .. } = self;
         for (api, id) in functions.ids(filtered_apis, Function::is_main) {
             cupti.set_function_activity(api, id, on);
         }
         for (api, id) in functions.ids(filtered_apis, |function| !function.is_main()) {
             cupti.set_function_activity(api, id, false);
-        }
-        let switch = |kind| match cupti.set_activity(kind, on) {
-            Err(error) if on => report_cupti_error(queue, error),
-            _ => {}
-        };
-        // Kernels come on first and go off last. A thread that is in one call as first copies and then
-        // kernels come on would never have its kernels recorded.
-        if on {
-            switch(Kind::CONCURRENT_KERNEL);
-        }
-        kinds.iter().copied().for_each(switch);
-        set_peer_copies(cupti, on);
-        if !on {
-            switch(Kind::CONCURRENT_KERNEL);
         }
     }
 
@@ -321,10 +314,22 @@ pub(super) fn enable_resources(
     }
 }
 
-/// Copies between GPUs have a kind of their own. A CUPTI that records them with the other copies
-/// may refuse it, which is no failure.
-fn set_peer_copies(cupti: &Cupti, on: bool) {
+/// Switches the records of copies, memsets and allocations.
+fn set_memory_kinds(cupti: &Cupti, on: bool, queue: &EventQueue) {
+    for kind in [Kind::MEMCPY, Kind::MEMSET, Kind::MEMORY2] {
+        set_kind(cupti, kind, on, queue);
+    }
+    // Copies between GPUs have a kind of their own. A CUPTI that records them with the other copies
+    // may refuse it, which is no failure.
     let _ = cupti.set_activity(Kind::MEMCPY2, on);
+}
+
+/// Reports a refusal to switch a kind on.
+fn set_kind(cupti: &Cupti, kind: Kind, on: bool, queue: &EventQueue) {
+    match cupti.set_activity(kind, on) {
+        Err(error) if on => report_cupti_error(queue, error),
+        _ => {}
+    }
 }
 
 pub(crate) fn report_cupti_error(queue: &EventQueue, error: cupti::Error) {

@@ -35,24 +35,24 @@ unsafe extern "C" fn on_api_call(_: *mut c_void, domain: u32, id: u32, data: *co
     contain(None, || {
         let session = Session::current()?;
         let Session { settings, queue, cupti, capture, stacks, operators, .. } = session;
-        let api = Api::of_domain(domain);
-        if api.is_some() {
-            GATE.pass();
-        }
-        let tracer = cupti.tracer()?;
         if let event @ (NODE_CREATED | NODE_CLONED) = (CallbackId { domain, id }) {
             // SAFETY: these come with a resource, which describes a graph's node.
             return unsafe { on_node(session, data.cast::<Resource>().as_ref()?, event) };
         }
-        let function = tracer.functions.get(api?, id)?;
+        let api = Api::of_domain(domain)?;
+        // SAFETY: in these domains CUPTI passes the details of the function with this id.
+        let CorrelatedData { data, correlation, .. } =
+            unsafe { data.cast::<CorrelatedData>().as_ref() }?;
+        if data.site != CallbackData::EXIT {
+            GATE.pass(api, *correlation);
+        }
+        let tracer = cupti.tracer()?;
+        let function = tracer.functions.get(api, id)?;
         if let Some(request) = function.capture_request()
             && tracer.follows_profiler_calls
         {
             capture.apply_for(Requester::Program, request);
         }
-        // SAFETY: in these domains CUPTI passes the details of the function with this id.
-        let CorrelatedData { data, correlation, .. } =
-            unsafe { data.cast::<CorrelatedData>().as_ref() }?;
         if let Some(style) = function.launch {
             // SAFETY: likewise.
             tracer.subscription.failed_launches.on_launch(unsafe { data.failure(style) }, queue);
@@ -63,7 +63,7 @@ unsafe extern "C" fn on_api_call(_: *mut c_void, domain: u32, id: u32, data: *co
             } else if function.launches_graph() {
                 operators.on_graph_launch();
             }
-            if settings.stacks && capture.is_on() {
+            if settings.stacks && function.is_main() && capture.is_on() {
                 stacks.record_caller(*correlation);
             }
         } else if function.launch.is_some() {

@@ -244,25 +244,20 @@ int cuptiActivityEnable(uint32_t kind) { return enable(kind, !standin_has_starte
 int cuptiActivityEnableAndDump(uint32_t kind) { return enable(kind, 1); }
 #endif
 
-// While this is set, another thread is in a copy at any moment, unless that call's callback is holding it.
+static void* begin_copy(void* has_begun) {
+  if (watched[RUNTIME_API][MEMCPY]) tell_subscriber(&(struct call){.api = RUNTIME_API, .function = MEMCPY}, 0, 0);
+  return *(_Atomic int*)has_begun = 1, NULL;
+}
+
+// The real one crashes a thread that is in a copy as they go off. While this is set, one tries to begin a copy just then.
 int standin_is_copying;
-static _Atomic int held_threads;
-
-static void* begin_copy(void* unused) {
-  tell_subscriber(&(struct call){.api = RUNTIME_API, .function = MEMCPY}, 0, 0);
-  return held_threads--, NULL;
-}
-
-int cuptiEnableCallback(uint32_t on, void* handle, uint32_t api, uint32_t id) {
-  pthread_t thread;
-  if (standin_is_copying && on && api == RUNTIME_API && id == MEMCPY)
-    held_threads++, pthread_create(&thread, NULL, begin_copy, NULL), pthread_detach(thread);
-  return watched[api][id] = on, 0;
-}
-
-// The real one crashes a thread that is in a copy as one of these kinds goes off.
 int cuptiActivityDisable(uint32_t kind) {
-  if (standin_is_copying && !held_threads && (kind == COPY || kind == SET || kind == MEMORY)) abort();
+  if (standin_is_copying && kind == COPY) {
+    pthread_t thread;
+    _Atomic int* has_begun = calloc(1, sizeof *has_begun);
+    pthread_create(&thread, NULL, begin_copy, has_begun), pthread_detach(thread), usleep(5000);
+    if (*has_begun) abort();
+  }
   return switch_kind(kind, 0);
 }
 
@@ -313,6 +308,7 @@ int cuptiActivityRegisterCallbacks(void* on_request, void* on_return) {
 }
 
 int cuptiGetVersion(uint32_t* version) { return *version = API_VERSION, 0; }
+int cuptiEnableCallback(uint32_t on, void* handle, uint32_t api, uint32_t id) { return watched[api][id] = on, 0; }
 int cuptiEnableDomain(uint32_t on, void* handle, uint32_t domain) { return 0; }
 int cuptiGetStreamIdEx(void* context, uintptr_t stream, uint8_t own, uint32_t* id) { return *id = stream, 0; }
 int cuptiGetGraphNodeId(uint64_t node, uint64_t* id) { return *id = node, 0; }
