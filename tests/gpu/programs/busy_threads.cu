@@ -1,9 +1,9 @@
 // Threads that are in the middle of a call whenever recording starts or stops.
 // usage: busy_threads ROLES [WINDOWS]
 // Each letter is a thread that launches through the runtime (r) or the driver (d), makes asynchronous
-// copies (c), is blocked in a copy (b), is blocked by a full queue (q), or polls with a call that is not
-// recorded (p). The main thread opens WINDOWS capture ranges,
-// or else waits for a line of input. Each thread then launches `last` ten times.
+// copies (c), is blocked in a copy (b), is blocked by a full queue (q), polls with a call that is not
+// recorded (p), synchronises (s), waits for long kernels (w), or allocates (a). The main thread opens WINDOWS
+// capture ranges, or else waits for a line of input. Each thread then launches `last` ten times.
 #include <cuda.h>
 #include <cuda_profiler_api.h>
 #include <unistd.h>
@@ -28,7 +28,7 @@ template <char kRole>
 void work() {
   cudaStream_t stream;
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-  int *cells, cycles = kRole == 'b' ? 20'000'000 : kRole == 'q' ? 100'000 : 0;
+  int *cells, cycles = kRole == 'b' || kRole == 'w' ? 20'000'000 : kRole == 'q' ? 100'000 : 0;
   cudaMalloc(&cells, 2 * sizeof(int));
   CUfunction function;
   cudaGetFuncBySymbol(&function, reinterpret_cast<void*>(spin));
@@ -37,7 +37,10 @@ void work() {
     if (kRole == 'd') cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr);
     else if (kRole == 'c') cudaMemcpyAsync(cells, cells + 1, sizeof(int), cudaMemcpyDeviceToDevice, stream);
     else if (kRole == 'p') cudaGetDevice(&value);
+    else if (kRole == 's') cudaStreamSynchronize(stream);
+    else if (void* block; kRole == 'a') cudaMallocAsync(&block, 256, stream), cudaFreeAsync(block, stream);
     else spin<<<1, 1, 0, stream>>>(cycles);
+    if (kRole == 'w') cudaStreamSynchronize(stream);
     if (kRole == 'b') cudaMemcpyAsync(&value, cells, sizeof(int), cudaMemcpyDeviceToHost, stream);
   }
   for (int i = 0; i < 10; i++) last<kRole><<<1, 1, 0, stream>>>();
@@ -48,8 +51,9 @@ int main(int count, char** words) {
   cudaFree(nullptr);
   std::vector<std::thread> threads;
   for (const char role : std::string(words[1])) {
-    void (*works[])() = {work<'r'>, work<'d'>, work<'c'>, work<'b'>, work<'q'>, work<'p'>};
-    threads.emplace_back(works[std::string("rdcbqp").find(role)]);
+    void (*works[])() = {work<'r'>, work<'d'>, work<'c'>, work<'b'>, work<'q'>,
+                         work<'p'>, work<'s'>, work<'w'>, work<'a'>};
+    threads.emplace_back(works[std::string("rdcbqpswa").find(role)]);
   }
   std::puts("ready");
   std::fflush(stdout);

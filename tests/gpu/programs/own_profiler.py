@@ -21,6 +21,7 @@ def with_torch():
         with torch.profiler.profile() as profile:
             for _ in range(10):
                 x = x.cos()
+            x.clone()
             torch.cuda.is_current_stream_capturing()
             torch.cuda.synchronize()
         calls = Counter(it.name for it in profile.events() if it.name.startswith("cu"))

@@ -97,14 +97,13 @@ impl Function {
         self.class == CallClass::MEMORY && self.name.ends_with("Managed")
     }
 
-    /// Whether its callback is needed only to hold a thread at the [gate](super::gate), or to take a stack.
+    /// Whether its callback is needed only to hold a thread at the [gate](super::gate).
     pub(crate) fn is_only_gated(self) -> bool {
-        !(self.launch.is_some()
+        let has_own_use = self.launch.is_some()
             || self.launches_graph()
             || self.allocates_managed()
-            || self.capture_request().is_some()
-            || self.begins_graph_capture()
-            || self.ends_graph_capture())
+            || self.capture_request().is_some();
+        self.is_main() && !has_own_use
     }
 
     /// Whether it is in [`ApiScope::Main`](warplight_control::ApiScope::Main).

@@ -163,12 +163,10 @@ impl Tracer {
         let on = phase == Phase::Tracing;
         let switch_calls_and_kernels = || {
             // In CUPTI 12.8 and 13.0, a function that is switched on this late records nothing unless its whole
-            // kind is on. So the kind is switched on, and the unwanted functions off. A pause
-            // switches those off once more, or CUPTI would go on slowing them.
+            // kind is on. So the kind is switched on, and the unwanted functions off. A pause leaves
+            // the kind on, since switching it off harms a thread that the gate has missed.
             for api in Api::ALL {
-                if filtered_apis.contains(&api) {
-                    let _ = cupti.set_activity(api.kind(), on);
-                } else {
+                if phase != Phase::Paused || !filtered_apis.contains(&api) {
                     set_kind(cupti, api.kind(), on, queue);
                 }
             }

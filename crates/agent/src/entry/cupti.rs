@@ -63,7 +63,7 @@ unsafe extern "C" fn on_api_call(_: *mut c_void, domain: u32, id: u32, data: *co
             } else if function.launches_graph() {
                 operators.on_graph_launch();
             }
-            if settings.stacks && function.is_main() && capture.is_on() {
+            if settings.stacks && capture.is_on() {
                 stacks.record_caller(*correlation);
             }
         } else if function.launch.is_some() {
