@@ -44,9 +44,9 @@ def test_torch_profiler_sees_the_same_calls_as_it_does_alone(bench, options):
 def test_torch_profiler_may_start_while_threads_copy(bench):
     report = bench.python("own_profiler.py", "torch_again_and_again", "300", complete=False)
     assert "seen 1\n" in bench.text and "unknown buffer" not in bench.text
-    assert calls_of(report, "tanh_kernel") == 300 and problems(report) == ["resumed", "paused"], (
-        bench.text
-    )
+    assert calls_of(report, "tanh_kernel") == 300, bench.text
+    # Such starts cost the threads' later copies their times, with PyTorch's profiler alone too.
+    assert set(problems(report)) - {"missing-times"} == {"resumed", "paused"}, bench.text
 
 
 @needs("torch")

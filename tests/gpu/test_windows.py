@@ -112,7 +112,7 @@ def assert_each_thread_is_still_traced(bench, roles):
 
 
 @each_cupti
-@pytest.mark.parametrize("roles", ["rrdd", "cbq", "pppp"])
+@pytest.mark.parametrize("roles", ["rrdd", "cbq", "ppswa"])
 def test_capture_ranges_may_meet_other_threads_calls(bench, roles, cupti):
     program = bench.build("busy_threads.cu", "-arch=native", "-lcuda")
     bench.profile(*choose(cupti), "--capture-range", "cuda", program, roles, 50)
@@ -132,7 +132,7 @@ def test_commands_may_meet_the_programs_calls(bench, roles):
 @each_cupti
 def test_the_first_pause_may_meet_the_programs_calls(bench, cupti):
     """Until then, CUPTI records single functions, and not their whole kind."""
-    program, roles = bench.build("busy_threads.cu", "-arch=native", "-lcuda"), "rrrcccpp"
+    program, roles = bench.build("busy_threads.cu", "-arch=native", "-lcuda"), "rrccpswa"
     with bench.running(*choose(cupti), program, roles) as run:
         run.stdout.readline()
         for order in ["stop", "start"]:

@@ -70,23 +70,25 @@ def with_torch_then_windows():
 
 
 def with_torch_again_and_again():
-    """Other threads copy as each session starts. PyTorch needs them to rest as it stops."""
+    """Other threads are in calls as each session starts. PyTorch needs them to rest as it stops."""
     import torch
 
     x, sessions = torch.ones(64, device="cuda").sin(), range(int(sys.argv[2]))
     go, turns = threading.Event(), threading.Barrier(5)
 
-    def copy():
+    def copy(waits):
         source, target = torch.ones(2, 64, device="cuda")
-        with torch.cuda.stream(torch.cuda.Stream()):
+        with torch.cuda.stream(stream := torch.cuda.Stream()):
             for _ in sessions:
                 turns.wait()
                 while go.is_set():
                     target.copy_(source)
+                    if waits:
+                        stream.record_event().synchronize()
                 turns.wait()
 
-    for _ in range(4):
-        threading.Thread(target=copy, daemon=True).start()
+    for waits in [False, True] * 2:
+        threading.Thread(target=copy, args=[waits], daemon=True).start()
     for _ in sessions:
         go.set()
         turns.wait()

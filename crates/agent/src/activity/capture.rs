@@ -13,7 +13,7 @@ use warplight_control::{
 };
 use warplight_format::{CaptureChange, CaptureState, IncidentKind};
 
-use super::gate::Requester;
+use super::gate::{self, Requester};
 use super::lifecycle::Lifecycle;
 use super::other_client::Stopped;
 use super::tracer::{Callbacks, Tracer};
@@ -206,6 +206,8 @@ impl CaptureControl {
                 self.operators.set_tracing(false);
                 self.operators.forget_captures();
                 tracer.stop(self.queue);
+                // The threads that the gate has held are still in our callback.
+                gate::wait_for_busy_threads();
                 // A blocked copy can hold up the buffers for longer than the other client waits.
                 tracer.detach(self.queue);
                 fetch(tracer);

@@ -2,9 +2,8 @@
 //!
 //! CUPTI keeps some state for each thread from the start of a call to its end. If its records are switched
 //! in between, CUPTI 13.0 may never again record that thread's kernels, or may give all its calls one
-//! correlation id. In a copy, it may crash. That holds for any function, recorded or not. So for a moment, each
-//! thread waits in the callback of its next call. It must not wait in a driver call that the runtime makes for it,
-//! since that is the middle of the runtime's call.
+//! correlation id. In a copy, it may crash. So for a moment, each thread waits in the callback of its next call.
+//! It must not wait in a driver call that the runtime makes for it, since that is the middle of the runtime's call.
 //!
 //! Any thread closes the gate, and the program's threads wait at it.
 

@@ -142,7 +142,7 @@ impl Tracer {
         if on || self.subscription.has_callbacks() {
             self.switch_all(Phase::of(on), requester, queue);
         } else {
-            self.switch_functions(false);
+            self.switch_calls(Phase::Paused, queue);
             let _ = self.cupti.set_activity(Kind::CONCURRENT_KERNEL, false);
         }
     }
@@ -157,20 +157,12 @@ impl Tracer {
     }
 
     fn switch_all(&self, phase: Phase, requester: Requester, queue: &EventQueue) {
-        let Self { cupti, subscription, filtered_apis, .. } = self;
+        let Self { cupti, subscription, .. } = self;
         subscription.enter(cupti, Phase::Switching);
         let _closed = subscription.has_callbacks().then(|| GATE.close(requester));
         let on = phase == Phase::Tracing;
         let switch_calls_and_kernels = || {
-            // In CUPTI 12.8 and 13.0, a function that is switched on this late records nothing unless its whole
-            // kind is on. So the kind is switched on, and the unwanted functions off. A pause leaves
-            // the kind on, since switching it off harms a thread that the gate has missed.
-            for api in Api::ALL {
-                if phase != Phase::Paused || !filtered_apis.contains(&api) {
-                    set_kind(cupti, api.kind(), on, queue);
-                }
-            }
-            self.switch_functions(on);
+            self.switch_calls(phase, queue);
             set_kind(cupti, Kind::CONCURRENT_KERNEL, on, queue);
         };
         // Copies come on after kernels, and go off before them. A thread that is in one call as first copies and
@@ -188,8 +180,21 @@ impl Tracer {
     }
 
     /// Switches the main functions, and turns the others off.
-    fn switch_functions(&self, on: bool) {
+    ///
+    /// An API's kind never goes off where its functions can. A thread that was in any call just then, even at the
+    /// gate, would give all its later calls one correlation id, which also breaks PyTorch's profiler.
+    fn switch_calls(&self, phase: Phase, queue: &EventQueue) {
         let Self { cupti, functions, filtered_apis, .. } = self;
+        let on = phase == Phase::Tracing;
+        for api in Api::ALL {
+            if !filtered_apis.contains(&api) {
+                set_kind(cupti, api.kind(), on, queue);
+            } else if phase != Phase::Paused {
+                // In CUPTI 12.8 and 13.0, a function that is switched on this late records nothing unless its kind
+                // is on. And with neither the kind nor a subscriber, CUPTI misses the ends of calls that have begun.
+                let _ = cupti.set_activity(api.kind(), true);
+            }
+        }
         for (api, id) in functions.ids(filtered_apis, Function::is_main) {
             cupti.set_function_activity(api, id, on);
         }

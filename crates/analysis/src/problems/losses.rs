@@ -49,7 +49,8 @@ pub(super) fn find(
             "CUPTI gave no time, or an impossible one, for {launches}: counted, but left out of the totals."
         );
         found.0.push(Problem::new("missing-times", Warning, message).fix(
-            "A GPU fault or a kill causes this, and so can an old driver or CUPTI under WSL.",
+            "A GPU fault or a kill causes this. So can an old driver or CUPTI under WSL, or starting \
+             torch.profiler while other threads copy.",
         ));
     }
     if log.unknown_rows > 0 {

@@ -248,7 +248,7 @@ impl Cupti {
         };
     }
 
-    /// Leaves CUPTI as another client expects to find it. No activity or callback must be on. The threads go on
+    /// Leaves CUPTI as another client expects to find it. Nothing must be recording or calling back. The threads go on
     /// sharing buffers, since NVIDIA leaves a later change of that undefined.
     pub fn detach(&self, subscriber: Option<Subscriber>) -> Result<(), Error> {
         self.set_flag(ZEROED_BUFFERS, false);
