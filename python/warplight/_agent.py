@@ -12,7 +12,8 @@ from . import _executable
 _NVTX_VARIABLE = "NVTX_INJECTION64_PATH"
 
 # A process must keep to one copy, since each would take CUPTI for its own.
-_library: ctypes.CDLL | None = None
+# Its calls keep the interpreter's lock, so that other threads stay out of CUDA meanwhile.
+_library: ctypes.PyDLL | None = None
 
 
 class Outcome(enum.IntEnum):
@@ -37,7 +38,7 @@ def announce_to_nvtx() -> None:
 def begin_block(agent: bytes, settings: bytes) -> tuple[Outcome, int]:
     """Also gives the time at which it began. A refusal leaves no block open."""
     global _library
-    _library = _library or ctypes.CDLL(os.fsdecode(agent))
+    _library = _library or ctypes.PyDLL(os.fsdecode(agent))
     start = ctypes.c_uint64()
     length = ctypes.c_size_t(len(settings))
     outcome = _library.warplight_begin_block(settings, length, ctypes.byref(start))
@@ -49,9 +50,7 @@ def end_block(settings: bytes, grace_seconds: int) -> int:
     if not _library:
         return 0
     length = ctypes.c_size_t(len(settings))
-    # This kind of call keeps the interpreter's lock, so other threads stay out of CUDA.
-    prototype = ctypes.PYFUNCTYPE(None, ctypes.c_char_p, ctypes.c_size_t)
-    prototype(("warplight_stop_block", _library))(settings, length)
-    end = _library.warplight_end_block
-    end.restype = ctypes.c_uint64
-    return int(end(settings, length, grace_seconds))
+    _library.warplight_stop_block(settings, length)
+    # This kind of call releases the lock, since it waits for the GPU.
+    end = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint32)
+    return int(end(("warplight_end_block", _library))(settings, length, grace_seconds))

@@ -20,6 +20,7 @@ use warplight_cuda::driver::Driver;
 use warplight_format::{Events, IncidentKind, Progress};
 
 use super::foreign_clock::ForeignClock;
+use super::gate;
 use super::load::{LoadedCupti, load_cupti};
 use super::other_client::OTHER_CLIENT;
 use super::subscription::{subscribe_or_borrow, watchable_apis};
@@ -69,6 +70,11 @@ impl Tracer {
             report_cupti_error(queue, error);
             Refusal::Unable
         };
+        if is_first {
+            // If records have been on before the process's first subscription, that crashes threads which are in
+            // calls. Python's lock keeps them from making more.
+            gate::wait_for_busy_threads();
+        }
         let subscriber = match subscribe_or_borrow(&cupti, callbacks.on_api_call) {
             Ok(subscriber) => Some(subscriber),
             Err(error) if error.code != ALREADY_SUBSCRIBED => return Err(fail(error)),

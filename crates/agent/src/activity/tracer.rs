@@ -40,6 +40,7 @@ pub(crate) struct Tracer {
     pub(crate) subscription: Subscription,
     pub(crate) graphs: Graphs,
     pub(crate) follows_profiler_calls: bool,
+    are_calls_enabled: AtomicBool,
     is_paging_enabled: AtomicBool,
     /// The clock of records, if another profiler has changed it.
     pub(super) foreign_clock: OnceLock<ForeignClock>,
@@ -113,9 +114,11 @@ impl Tracer {
         // An older CUPTI records all functions or none, and the recorder does the choosing.
         let (filtered_apis, whole): (Vec<_>, Vec<_>) = Api::ALL.into_iter().partition(|&api| {
             settings.api == ApiScope::Main
-                && functions
-                    .ids(&[api], Function::is_main)
-                    .all(|(api, id)| cupti.set_function_activity(api, id, is_on))
+                && cupti.can_switch_functions()
+                && (!is_on
+                    || functions
+                        .ids(&[api], Function::is_main)
+                        .all(|(api, id)| cupti.set_function_activity(api, id, true)))
         });
         if is_on {
             set_memory_kinds(&cupti, true, queue);
@@ -129,6 +132,7 @@ impl Tracer {
             subscription,
             graphs: Graphs::default(),
             follows_profiler_calls: settings.schedule.trigger == Some(Trigger::Cuda),
+            are_calls_enabled: is_on.into(),
             is_paging_enabled: false.into(),
             foreign_clock: OnceLock::new(),
             late: None,
@@ -186,6 +190,10 @@ impl Tracer {
     fn switch_calls(&self, phase: Phase, queue: &EventQueue) {
         let Self { cupti, functions, filtered_apis, .. } = self;
         let on = phase == Phase::Tracing;
+        // CUPTI counts each function's switches, so switching them off twice is like switching their kind off.
+        if self.are_calls_enabled.swap(on, Relaxed) == on {
+            return;
+        }
         for api in Api::ALL {
             if !filtered_apis.contains(&api) {
                 set_kind(cupti, api.kind(), on, queue);

@@ -285,8 +285,12 @@ impl Cupti {
         }
     }
 
-    /// Starts or stops recording the calls of one function, and returns whether that worked. It
-    /// needs CUPTI 12.5.
+    /// Whether single functions can be recorded, which needs CUPTI 12.5.
+    pub fn can_switch_functions(&self) -> bool {
+        self.functions.cuptiActivityEnableRuntimeApi.is_some()
+    }
+
+    /// Starts or stops recording the calls of one function, and returns whether that worked.
     pub fn set_function_activity(&self, api: Api, id: u32, on: bool) -> bool {
         let enable = match api {
             Api::Driver => self.functions.cuptiActivityEnableDriverApi,

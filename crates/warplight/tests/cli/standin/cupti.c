@@ -212,7 +212,11 @@ static void trace(const struct call* call) {
   if (subscriber && watched[call->api][call->function]) tell_subscriber(call, 1, id);
 }
 
+// How often the records of launches have been switched on, by their kind or singly, less how often off.
+static int launch_switches;
+
 static int switch_kind(uint32_t kind, int on) {
+  if (kind == RUNTIME) launch_switches = on ? launch_switches + !kinds[kind] : 0;
   if (kind == DRIVER || kind == RUNTIME) memset(functions[kind == DRIVER ? DRIVER_API : RUNTIME_API], on, IDS);
   return kinds[kind] = on, 0;
 }
@@ -334,6 +338,8 @@ int cuptiProfilerGetCounterAvailability(size_t* parameters) {
 #if API_VERSION >= 23
 // After the first call has been made, a function can be switched on only while its kind is.
 static int switch_function(uint32_t api, uint32_t kind, uint32_t id, int on) {
+  // The real one would stop following calls, and give a thread that is in one the same id for good.
+  if (kind == RUNTIME && id == LAUNCH && !(launch_switches += on ? 1 : -1) && kinds[kind]) abort();
   return functions[api][id] = on && (kinds[kind] || !correlation), 0;
 }
 int cuptiActivityEnableDriverApi(uint32_t id, uint8_t on) { return switch_function(DRIVER_API, DRIVER, id, on); }
