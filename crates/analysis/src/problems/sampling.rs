@@ -78,7 +78,7 @@ pub(super) fn find(log: &ReplayLog) -> impl Iterator<Item = Problem> {
                  Triton. A graph's conditional nodes count once for each launch.",
             )
             .evidence(incidents(IncidentKind::NO_CALLBACKS).map(|_| {
-                "torch.profiler ran earlier in this process, and keeps CUPTI's callbacks".to_owned()
+                "torch.profiler ran before the first block, and keeps CUPTI's callbacks".to_owned()
             }))
             .fix("To get them, restart Python and record the block before torch.profiler runs."),
             Problem::new(
