@@ -11,9 +11,19 @@ from . import _executable
 
 _NVTX_VARIABLE = "NVTX_INJECTION64_PATH"
 
+
+class _Library:
+    """One copy of the agent, to be called in either of two ways."""
+
+    def __init__(self, path: str) -> None:
+        self.releasing_lock = ctypes.CDLL(path)
+        self.releasing_lock.warplight_end_block.restype = ctypes.c_uint64
+        #: These calls keep the interpreter's lock, so other threads stay out of CUDA meanwhile.
+        self.keeping_lock = ctypes.PyDLL(path)
+
+
 # A process must keep to one copy, since each would take CUPTI for its own.
-# Its calls keep the interpreter's lock, so that other threads stay out of CUDA meanwhile.
-_library: ctypes.PyDLL | None = None
+_library: _Library | None = None
 
 
 class Outcome(enum.IntEnum):
@@ -38,10 +48,15 @@ def announce_to_nvtx() -> None:
 def begin_block(agent: bytes, settings: bytes) -> tuple[Outcome, int]:
     """Also gives the time at which it began. A refusal leaves no block open."""
     global _library
-    _library = _library or ctypes.PyDLL(os.fsdecode(agent))
+    if _library:
+        # It may wait for another thread's copy, and that thread for the lock.
+        calls = _library.releasing_lock
+    else:
+        _library = _Library(os.fsdecode(agent))
+        calls = _library.keeping_lock
     start = ctypes.c_uint64()
     length = ctypes.c_size_t(len(settings))
-    outcome = _library.warplight_begin_block(settings, length, ctypes.byref(start))
+    outcome = calls.warplight_begin_block(settings, length, ctypes.byref(start))
     return Outcome(outcome), start.value
 
 
@@ -50,7 +65,5 @@ def end_block(settings: bytes, grace_seconds: int) -> int:
     if not _library:
         return 0
     length = ctypes.c_size_t(len(settings))
-    _library.warplight_stop_block(settings, length)
-    # This kind of call releases the lock, since it waits for the GPU.
-    end = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint32)
-    return int(end(("warplight_end_block", _library))(settings, length, grace_seconds))
+    _library.keeping_lock.warplight_stop_block(settings, length)
+    return int(_library.releasing_lock.warplight_end_block(settings, length, grace_seconds))

@@ -32,7 +32,7 @@ def test_the_programs_own_profiler_gets_its_results(bench, profiler):
 
 
 @needs("torch")
-@pytest.mark.parametrize("options", ["", "--stacks", "--paused", "--paused --stacks"])
+@pytest.mark.parametrize("options", ["", "--stacks", "--paused", "--paused --stacks", "--api all"])
 def test_torch_profiler_sees_the_same_calls_as_it_does_alone(bench, options):
     program = ["python3", bench.source("own_profiler.py"), "torch"]
     alone = bench.execute(*program).stdout
@@ -47,6 +47,15 @@ def test_torch_profiler_may_start_while_threads_copy(bench):
     assert calls_of(report, "tanh_kernel") == 300, bench.text
     # Such starts cost the threads' later copies their times, with PyTorch's profiler alone too.
     assert set(problems(report)) - {"missing-times"} == {"resumed", "paused"}, bench.text
+
+
+@needs("torch")
+@pytest.mark.parametrize("options", ["--api all", "--paused --stacks", "--duration 1ms"])
+def test_torch_profiler_may_start_in_any_state_of_tracing(bench, options):
+    program = ["python3", bench.source("own_profiler.py"), "torch_again_and_again", 30]
+    done = bench.warplight("run", *options.split(), *program)
+    assert (done.returncode, done.stdout) == (0, "seen 1\n"), bench.text
+    assert "unknown buffer" not in bench.text and "one id" not in bench.text
 
 
 @needs("torch")

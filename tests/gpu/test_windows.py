@@ -130,10 +130,12 @@ def test_commands_may_meet_the_programs_calls(bench, roles):
 
 
 @each_cupti
-def test_the_first_pause_may_meet_the_programs_calls(bench, cupti):
-    """Until then, CUPTI records single functions, and not their whole kind."""
-    program, roles = bench.build("busy_threads.cu", "-arch=native", "-lcuda"), "rrccpswa"
-    with bench.running(*choose(cupti), program, roles) as run:
+@pytest.mark.parametrize("api", ["main", "all"])
+def test_the_first_pause_may_meet_the_programs_calls(bench, api, cupti):
+    """Until then, by default, CUPTI records single functions and not their whole kind."""
+    program, roles = bench.build("busy_threads.cu", "-arch=native", "-lcuda"), "rrccswa"
+    roles += "p" if api == "main" else ""  # Its calls would come too fast to be recorded.
+    with bench.running(*choose(cupti), "--api", api, program, roles) as run:
         run.stdout.readline()
         for order in ["stop", "start"]:
             assert bench.warplight("ctl", order).returncode == 0, bench.text

@@ -125,7 +125,7 @@ impl CaptureControl {
         self.is_full.load(Relaxed)
     }
 
-    /// Whether this is a block that has no [gate](super::gate), and so cannot pause.
+    /// Whether this is a block that has no [gate](super::gate), and so cannot switch off its copies before its end.
     pub(crate) fn lacks_callbacks(&self) -> bool {
         self.cupti.tracer().is_some_and(|tracer| !tracer.subscription.has_callbacks())
     }

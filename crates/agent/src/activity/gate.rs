@@ -2,8 +2,9 @@
 //!
 //! CUPTI keeps some state for each thread from the start of a call to its end. If its records are switched
 //! in between, CUPTI 13.0 may never again record that thread's kernels, or may give all its calls one
-//! correlation id. In a copy, it may crash. So for a moment, each thread waits in the callback of its next call.
-//! It must not wait in a driver call that the runtime makes for it, since that is the middle of the runtime's call.
+//! correlation id. In a copy, it may crash. So for a moment, each thread waits in the callback of its next call
+//! of a main function. It must not wait in a driver call that the runtime makes for it, since that is the
+//! middle of the runtime's call.
 //!
 //! Any thread closes the gate, and the program's threads wait at it.
 
@@ -132,16 +133,19 @@ mod tests {
             threads.spawn(|| {
                 gate.pass(Api::Runtime, 7);
                 step.wait();
-                while !gate.is_closed.load(Relaxed) {
-                    thread::yield_now();
-                }
+                step.wait();
                 for correlation in [7, 8] {
                     gate.pass(Api::Driver, correlation);
                     passed.fetch_add(1, Relaxed);
                 }
             });
             step.wait();
-            let _closed = gate.close(Requester::Outside);
+            let _closed = gate.close(Requester::Program);
+            step.wait();
+            let has_waiter = || lock(&gate.state).as_ref().is_some_and(|closed| closed.has_waiter);
+            while !has_waiter() && passed.load(Relaxed) < 2 {
+                thread::yield_now();
+            }
             gate.pass(Api::Runtime, 9);
             assert_eq!(passed.load(Relaxed), 1);
         });

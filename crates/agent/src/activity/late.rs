@@ -71,8 +71,8 @@ impl Tracer {
             Refusal::Unable
         };
         if is_first {
-            // If records have been on before the process's first subscription, that crashes threads which are in
-            // calls. Python's lock keeps them from making more.
+            // If another profiler has taken records without subscribing, the process's first subscription crashes
+            // any thread that is in a call. Python's lock keeps them from making more.
             gate::wait_for_busy_threads();
         }
         let subscriber = match subscribe_or_borrow(&cupti, callbacks.on_api_call) {

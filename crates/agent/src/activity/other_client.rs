@@ -63,7 +63,7 @@ impl OtherClient {
     pub(crate) fn follow(&self, call: ClientCall) -> Option<Stopped> {
         let seen = &mut *lock(&self.0);
         match call {
-            ClientCall::Subscribe(subscription) => seen.subscription = Some(subscription),
+            ClientCall::Subscribe(subscription) => seen.subscription = subscription,
             ClientCall::SetBuffers { library } => seen.is_torch = library.ends_with(TORCH_LIBRARY),
             ClientCall::SetClock(clock) => {
                 seen.has_spoilt_cupti |= *seen.clock.get_or_insert(clock) != clock;

@@ -1,7 +1,7 @@
 //! The subscription to CUPTI's callbacks. Most are on only while something needs them, since each slows its function.
 //!
 //! The [watch for failed launches](super::failed_launches) needs those of launches. So do operators, to place
-//! the launches that are made outside them. The [gate](super::gate) needs that of every call for a moment.
+//! the launches that are made outside them. The [gate](super::gate) needs those of all the main functions for a moment.
 //!
 //! The recorder switches them, and so does any thread that pauses or resumes tracing.
 
@@ -32,7 +32,10 @@ pub(super) fn subscribe_or_borrow(
     cupti: &Cupti,
     callback: Callback,
 ) -> Result<Subscriber, cupti::Error> {
-    cupti.subscribe(callback).or_else(|error| OTHER_CLIENT.borrow_subscription().ok_or(error))
+    cupti.subscribe(callback).or_else(|error| {
+        let is_taken = error.code == cupti::ALREADY_SUBSCRIBED;
+        is_taken.then(|| OTHER_CLIENT.borrow_subscription()).flatten().ok_or(error)
+    })
 }
 
 /// What tracing is doing, which decides the callbacks that are on.

@@ -48,6 +48,7 @@ pub(crate) struct Tracer {
     pub(super) late: Option<LateStart>,
     /// The APIs whose functions are enabled one by one. The others are recorded whole.
     filtered_apis: Vec<Api>,
+    scope: ApiScope,
     /// How many copies of CUPTI the process held when tracing started.
     copies_at_start: usize,
 }
@@ -111,10 +112,12 @@ impl Tracer {
         queue: &EventQueue,
     ) -> Self {
         let functions = FunctionTable::shared(&cupti);
+        if is_on && settings.api == ApiScope::All {
+            Api::ALL.into_iter().for_each(|api| set_kind(&cupti, api.kind(), true, queue));
+        }
         // An older CUPTI records all functions or none, and the recorder does the choosing.
         let (filtered_apis, whole): (Vec<_>, Vec<_>) = Api::ALL.into_iter().partition(|&api| {
-            settings.api == ApiScope::Main
-                && cupti.can_switch_functions()
+            cupti.can_switch_functions()
                 && (!is_on
                     || functions
                         .ids(&[api], Function::is_main)
@@ -137,16 +140,16 @@ impl Tracer {
             foreign_clock: OnceLock::new(),
             late: None,
             filtered_apis,
+            scope: settings.api,
             copies_at_start: find::loaded().len(),
         }
     }
 
-    /// Resumes or pauses tracing. With no callbacks, a pause switches off only what is safe at any moment.
+    /// Resumes or pauses tracing. With no callbacks, a pause switches off only kernels, which is safe at any moment.
     pub(crate) fn set_enabled(&self, on: bool, requester: Requester, queue: &EventQueue) {
         if on || self.subscription.has_callbacks() {
             self.switch_all(Phase::of(on), requester, queue);
         } else {
-            self.switch_calls(Phase::Paused, queue);
             let _ = self.cupti.set_activity(Kind::CONCURRENT_KERNEL, false);
         }
     }
@@ -177,20 +180,22 @@ impl Tracer {
             subscription.enter(cupti, phase);
         } else {
             set_memory_kinds(cupti, false, queue);
-            // If a launch's callback goes off while its records are off, CUPTI 13.0 later records it twice.
+            // If a launch's callback goes off while its records are off, CUPTI 13.0 later records it twice. So
+            // a stop during a pause has them on for that moment.
+            self.switch_calls(Phase::Tracing, queue);
             subscription.enter(cupti, phase);
             switch_calls_and_kernels();
         }
     }
 
-    /// Switches the main functions, and turns the others off.
+    /// Switches the records of the functions that are wanted, and turns the others off.
     ///
-    /// An API's kind never goes off where its functions can. A thread that was in any call just then, even at the
-    /// gate, would give all its later calls one correlation id, which also breaks PyTorch's profiler.
+    /// If CUPTI can switch single functions, an API's kind never goes off. A thread that was in any call just then
+    /// would give all its later calls one correlation id, which also breaks PyTorch's profiler.
     fn switch_calls(&self, phase: Phase, queue: &EventQueue) {
         let Self { cupti, functions, filtered_apis, .. } = self;
         let on = phase == Phase::Tracing;
-        // CUPTI counts each function's switches, so switching them off twice is like switching their kind off.
+        // CUPTI counts each function's switches, so switching the main ones off twice is like switching their kind off.
         if self.are_calls_enabled.swap(on, Relaxed) == on {
             return;
         }
@@ -206,8 +211,10 @@ impl Tracer {
         for (api, id) in functions.ids(filtered_apis, Function::is_main) {
             cupti.set_function_activity(api, id, on);
         }
-        for (api, id) in functions.ids(filtered_apis, |function| !function.is_main()) {
-            cupti.set_function_activity(api, id, false);
+        if !on || self.scope == ApiScope::Main {
+            for (api, id) in functions.ids(filtered_apis, |function| !function.is_main()) {
+                cupti.set_function_activity(api, id, false);
+            }
         }
     }
 
@@ -261,7 +268,7 @@ impl Tracer {
         queue: &EventQueue,
     ) -> bool {
         let subscriber = subscribe_or_borrow(&self.cupti, callbacks.on_api_call).ok();
-        // Only a block can do without callbacks, since it need not pause.
+        // Only a block can do without callbacks, since it has no capture ranges or timers.
         if subscriber.is_none() && self.late.is_none() {
             return false;
         }

@@ -58,8 +58,8 @@ impl ClientClock {
 /// What another client has done to CUPTI.
 #[derive(Debug)]
 pub enum ClientCall {
-    /// It has subscribed, with a callback that we [share](ClientHooks::shared_callback).
-    Subscribe(SharedSubscription),
+    /// It has subscribed. This is `Some` if we [share](ClientHooks::shared_callback) its callbacks.
+    Subscribe(Option<SharedSubscription>),
     /// Records now go to the buffers of this library.
     SetBuffers {
         library: PathBuf,
@@ -121,9 +121,10 @@ unsafe extern "C" fn trampoline<const N: usize>(
     let call = match name {
         _ if result != 0 => return result,
         "cuptiSubscribe" | "cuptiSubscribe_v2" => {
-            let Some(relay) = relay else { return result };
             // SAFETY: CUPTI has just written the handle.
-            ClientCall::Subscribe(relay.of(unsafe { *ptr::with_exposed_provenance(a) }))
+            ClientCall::Subscribe(
+                relay.map(|relay| relay.of(unsafe { *ptr::with_exposed_provenance(a) })),
+            )
         }
         "cuptiActivityRegisterCallbacks" => ClientCall::SetBuffers { library: library::holding(a) },
         "cuptiActivityRegisterTimestampCallback" if a != 0 => ClientCall::SetClock(ClientClock(a)),

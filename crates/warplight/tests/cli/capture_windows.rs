@@ -130,6 +130,22 @@ fn a_loop_in_a_graph_from_before_the_window_has_all_its_iterations() {
 }
 
 #[test]
+fn minor_calls_are_recorded_only_on_request_and_in_windows() {
+    let window = "get-device 1 profiler-start get-device 2 launch k 1 profiler-stop";
+    for (scope, expected) in [("main", None), ("all", Some("cudaGetDevice 4"))] {
+        let sandbox = Sandbox::new();
+        sandbox.warplight(&format!(
+            "-o run.warp --api {scope} --capture-range cuda ./app init {window} {window}"
+        ));
+        let calls = rows(&sandbox.report(""), "api_calls", "name calls");
+        assert_eq!(
+            calls.iter().map(String::as_str).find(|row| row.contains("GetDevice")),
+            expected
+        );
+    }
+}
+
+#[test]
 fn copies_between_gpus_are_recorded_while_the_window_is_open() {
     let words = "init peer-copy profiler-start peer-copy profiler-stop peer-copy";
     for (options, expected) in [("", "PtoP 3"), ("--capture-range cuda", "PtoP 1")] {

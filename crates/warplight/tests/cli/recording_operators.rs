@@ -271,10 +271,12 @@ fn torch_tracing_resumes_after_each_session_of_its_own_profiler() {
 #[ignore = "needs PyTorch"]
 fn torch_lends_its_callbacks_so_that_windows_follow_its_own_profiler() {
     with_each_torch(|torch| {
-        torch.record_unchanged("--capture-range cuda", "windows_after_own_tracing");
-        let report = torch.sandbox.report("");
-        assert_eq!(rows(&report, "kernels", "name calls"), ["inside 20"]);
-        assert_eq!(rows(&report, "copies", "kind calls"), ["HtoD 20"]);
+        for options in ["--capture-range cuda", "--capture-range cuda --api all"] {
+            torch.record_unchanged(options, "windows_after_own_tracing");
+            let report = torch.sandbox.report("");
+            assert_eq!(rows(&report, "kernels", "name calls"), ["inside 20"]);
+            assert_eq!(rows(&report, "copies", "kind calls"), ["HtoD 20"]);
+        }
     });
 }
 

@@ -224,6 +224,7 @@ static int switch_kind(uint32_t kind, int on) {
 static int enable(uint32_t kind, int has_resources) {
   switch_kind(kind, 1);
   if (kind == KERNEL) standin_tracer = trace;
+  if (kind == DRIVER || kind == RUNTIME) return 0;
   pthread_mutex_lock(&lock);
   for (int id = 0; has_resources && kind == DEVICE && id < 2; id++) {
     uint8_t* record = add(DEVICE);
@@ -262,6 +263,8 @@ int cuptiActivityDisable(uint32_t kind) {
     pthread_create(&thread, NULL, begin_copy, has_begun), pthread_detach(thread), usleep(5000);
     if (*has_begun) abort();
   }
+  // It would give all that thread's later calls one correlation id.
+  if (standin_is_copying && kind == RUNTIME) abort();
   return switch_kind(kind, 0);
 }
 
