@@ -95,11 +95,22 @@ def training():
             train(20)
 
 
+def blocks_beside(work, threads, blocks, seconds):
+    """Records numbered blocks while each thread runs `work`, which gets the event that ends it."""
+    stop = threading.Event()
+    for _ in range(threads):
+        threading.Thread(target=work, args=[stop]).start()
+    for number in range(blocks):
+        with warplight.profile(f"{number}.warp", quiet=True):
+            launch(torch.cos, 10)
+            time.sleep(seconds)
+    stop.set()
+
+
 def busy_threads():
     """Other threads are in mid-call as tracing goes on and off, also after torch.profiler."""
-    stop = threading.Event()
 
-    def work():
+    def work(stop):
         with torch.cuda.stream(torch.cuda.Stream()):
             while not stop.is_set():
                 launch(torch.sin, 20)
@@ -107,22 +118,14 @@ def busy_threads():
 
     if sys.argv[2:]:
         torch_profiler()
-    threads = [threading.Thread(target=work) for _ in range(3)]
-    for thread in threads:
-        thread.start()
-    for number in range(10):
-        with warplight.profile(f"{number}.warp", quiet=True):
-            launch(torch.cos, 10)
-            time.sleep(0.25)
-    stop.set()
+    blocks_beside(work, threads=3, blocks=10, seconds=0.25)
 
 
 def background_training():
     """Another thread is in a backward pass, with many copies, as blocks end."""
-    stop = threading.Event()
     weights = torch.ones(64, device="cuda", requires_grad=True)
 
-    def train():
+    def train(stop):
         while not stop.is_set():
             y = weights
             for _ in range(1000):
@@ -130,13 +133,7 @@ def background_training():
             y.sum().backward()
 
     torch_profiler()
-    thread = threading.Thread(target=train)
-    thread.start()
-    for number in range(20):
-        with warplight.profile(f"{number}.warp", quiet=True):
-            launch(torch.cos, 10)
-            time.sleep(0.1)
-    stop.set()
+    blocks_beside(train, threads=1, blocks=20, seconds=0.1)
 
 
 globals()[sys.argv[1]]()

@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use warplight_control::ApiScope;
 use warplight_cuda::cupti::Flush;
 use warplight_format::{Events, IncidentKind, Progress};
 
@@ -25,7 +24,6 @@ const MAX_SEGMENT_ROWS: usize = 1 << 15;
 const MAX_SEGMENT_TEXT: usize = 4 << 20;
 
 pub(crate) struct Collector {
-    api: ApiScope,
     cupti: &'static Lifecycle,
     capture: &'static CaptureControl,
     buffers: &'static BufferPool,
@@ -44,7 +42,6 @@ pub(crate) struct Collector {
 
 impl Collector {
     pub(crate) fn new(
-        api: ApiScope,
         cupti: &'static Lifecycle,
         capture: &'static CaptureControl,
         buffers: &'static BufferPool,
@@ -53,7 +50,6 @@ impl Collector {
         attach_operators: fn(&Operators),
     ) -> Self {
         Self {
-            api,
             cupti,
             capture,
             buffers,
@@ -81,7 +77,7 @@ impl Collector {
             tracer.learn_clock(records(), self.queue);
             self.translator.clock = tracer.conversion(self.queue);
             let unread = self.in_flight.unread(buffer.id, records());
-            self.translator.add_buffer(unread, tracer.functions, self.api);
+            self.translator.add_buffer(unread, tracer.functions, tracer.scope);
             buffers.recycle(buffer);
             let events = &self.translator.events;
             if events.rows() >= MAX_SEGMENT_ROWS || events.strings.bytes() >= MAX_SEGMENT_TEXT {
@@ -124,7 +120,7 @@ impl Collector {
     }
 
     fn read_in_flight(&mut self, tracer: &Tracer) -> Pending {
-        let Self { api, buffers, queue, translator, in_flight, scratch, .. } = self;
+        let Self { buffers, queue, translator, in_flight, scratch, .. } = self;
         let cutoff = queue.now().saturating_sub(MIN_RECORD_AGE.as_nanos() as u64);
         let mut total = Pending::default();
         buffers.for_each_in_flight(MIN_RECORD_AGE, scratch, |id, words| {
@@ -139,7 +135,7 @@ impl Collector {
             let mut add = |records: Vec<_>, progress| {
                 let rows = translator.events.rows();
                 translator.default_progress = progress;
-                translator.add_buffer(records.into_iter(), tracer.functions, *api);
+                translator.add_buffer(records.into_iter(), tracer.functions, tracer.scope);
                 translator.events.rows() - rows
             };
             // Work gains its times only at a flush. Without those, it would be written again and again.

@@ -48,7 +48,7 @@ pub(crate) struct Tracer {
     pub(super) late: Option<LateStart>,
     /// The APIs whose functions are enabled one by one. The others are recorded whole.
     filtered_apis: Vec<Api>,
-    scope: ApiScope,
+    pub(super) scope: ApiScope,
     /// How many copies of CUPTI the process held when tracing started.
     copies_at_start: usize,
 }

@@ -55,8 +55,7 @@ pub(super) fn spawn_recorder(session: &'static Session) {
     let record = move || {
         contain((), || {
             let attach = |operators: &_| torch::attach(operators, true);
-            let source =
-                Collector::new(settings.api, cupti, capture, buffers, queue, is_exiting, attach);
+            let source = Collector::new(cupti, capture, buffers, queue, is_exiting, attach);
             let add_results = |events: &mut Events| {
                 if let Some(inspector) = inspector.get() {
                     inspector.drain(events);

@@ -254,7 +254,8 @@ static void* begin_copy(void* has_begun) {
   return *(_Atomic int*)has_begun = 1, NULL;
 }
 
-// The real one crashes a thread that is in a copy as they go off. While this is set, one tries to begin a copy just then.
+// The real one crashes a thread that is in a copy as the records of copies go off. While this is set, a thread tries
+// to begin a copy just then.
 int standin_is_copying;
 int cuptiActivityDisable(uint32_t kind) {
   if (standin_is_copying && kind == COPY) {
