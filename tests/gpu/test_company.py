@@ -50,9 +50,10 @@ def test_torch_profiler_may_start_while_threads_copy(bench):
 
 
 @needs("torch")
-@pytest.mark.parametrize("options", ["--api all", "--paused --stacks", "--duration 1ms"])
+@pytest.mark.parametrize("options", ["", "--api all", "--paused --stacks", "--duration 1ms"])
 def test_torch_profiler_may_start_in_any_state_of_tracing(bench, options):
-    program = ["python3", bench.source("own_profiler.py"), "torch_again_and_again", 30]
+    library = bench.build("minor_calls.cu", "-shared", "-Xcompiler=-fPIC", "-lcuda")
+    program = ["python3", bench.source("own_profiler.py"), "torch_again_and_again", 30, library]
     done = bench.warplight("run", *options.split(), *program)
     assert (done.returncode, done.stdout) == (0, "seen 1\n"), bench.text
     assert "unknown buffer" not in bench.text and "one id" not in bench.text

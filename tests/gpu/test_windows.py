@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import time
 
 import pytest
 
@@ -132,12 +133,12 @@ def test_commands_may_meet_the_programs_calls(bench, roles):
 @each_cupti
 @pytest.mark.parametrize("api", ["main", "all"])
 def test_the_first_pause_may_meet_the_programs_calls(bench, api, cupti):
-    """Until then, by default, CUPTI records single functions and not their whole kind."""
     program, roles = bench.build("busy_threads.cu", "-arch=native", "-lcuda"), "rrccswa"
     roles += "p" if api == "main" else ""  # Its calls would come too fast to be recorded.
     with bench.running(*choose(cupti), "--api", api, program, roles) as run:
         run.stdout.readline()
         for order in ["stop", "start"]:
+            time.sleep(0.5)  # A blocked call that the pause has met ends during it.
             assert bench.warplight("ctl", order).returncode == 0, bench.text
     assert_each_thread_is_still_traced(bench, roles)
 

@@ -2,8 +2,8 @@
 // usage: busy_threads ROLES [WINDOWS]
 // Each letter is a thread that launches through the runtime (r) or the driver (d), makes asynchronous
 // copies (c), is blocked in a copy (b), is blocked by a full queue (q), polls with a call that is not
-// recorded (p), synchronises (s), waits for long kernels (w), or allocates (a). The main thread opens WINDOWS
-// capture ranges, or else waits for a line of input. Each thread then launches `last` ten times.
+// recorded (p), synchronises (s), waits for kernels that outlast the gate (w), or allocates (a). The main
+// thread opens WINDOWS capture ranges, or else waits for a line of input. Each thread then launches `last` ten times.
 #include <cuda.h>
 #include <cuda_profiler_api.h>
 #include <unistd.h>
@@ -28,7 +28,7 @@ template <char kRole>
 void work() {
   cudaStream_t stream;
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-  int *cells, cycles = kRole == 'b' || kRole == 'w' ? 20'000'000 : kRole == 'q' ? 100'000 : 0;
+  int *cells, cycles = kRole == 'w' ? 600'000'000 : kRole == 'b' ? 20'000'000 : kRole == 'q' ? 100'000 : 0;
   cudaMalloc(&cells, 2 * sizeof(int));
   CUfunction function;
   cudaGetFuncBySymbol(&function, reinterpret_cast<void*>(spin));

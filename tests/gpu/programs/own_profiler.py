@@ -3,6 +3,7 @@
 torch.profiler also prints the calls of CUDA that it saw.
 """
 
+import ctypes
 import gzip
 import json
 import os
@@ -70,25 +71,33 @@ def with_torch_then_windows():
 
 
 def with_torch_again_and_again():
-    """Other threads are in calls as each session starts. PyTorch needs them to rest as it stops."""
+    """Other threads are in calls as each session starts. PyTorch needs them to rest as it stops.
+
+    The arguments are the number of sessions, and optionally the library of minor_calls.cu.
+    """
     import torch
 
     x, sessions = torch.ones(64, device="cuda").sin(), range(int(sys.argv[2]))
     go, turns = threading.Event(), threading.Barrier(5)
 
-    def copy(waits):
+    def wait():
+        torch.cuda.current_stream().record_event().synchronize()
+
+    def copy(between):
         source, target = torch.ones(2, 64, device="cuda")
-        with torch.cuda.stream(stream := torch.cuda.Stream()):
+        with torch.cuda.stream(torch.cuda.Stream()):
             for _ in sessions:
                 turns.wait()
                 while go.is_set():
                     target.copy_(source)
-                    if waits:
-                        stream.record_event().synchronize()
+                    between()
+                # PyTorch fails an assertion if these have one correlation id.
+                target.copy_(source), target.copy_(source)
                 turns.wait()
 
-    for waits in [False, True] * 2:
-        threading.Thread(target=copy, args=[waits], daemon=True).start()
+    other = ctypes.CDLL(sys.argv[3]).make_minor_calls if sys.argv[3:] else wait
+    for between in [lambda: None, other] * 2:
+        threading.Thread(target=copy, args=[between], daemon=True).start()
     for _ in sessions:
         go.set()
         turns.wait()

@@ -77,7 +77,7 @@ impl Collector {
             tracer.learn_clock(records(), self.queue);
             self.translator.clock = tracer.conversion(self.queue);
             let unread = self.in_flight.unread(buffer.id, records());
-            self.translator.add_buffer(unread, tracer.functions, tracer.scope);
+            self.translator.add_buffer(unread, tracer.functions, tracer.api_calls.scope);
             buffers.recycle(buffer);
             let events = &self.translator.events;
             if events.rows() >= MAX_SEGMENT_ROWS || events.strings.bytes() >= MAX_SEGMENT_TEXT {
@@ -135,7 +135,11 @@ impl Collector {
             let mut add = |records: Vec<_>, progress| {
                 let rows = translator.events.rows();
                 translator.default_progress = progress;
-                translator.add_buffer(records.into_iter(), tracer.functions, tracer.scope);
+                translator.add_buffer(
+                    records.into_iter(),
+                    tracer.functions,
+                    tracer.api_calls.scope,
+                );
                 translator.events.rows() - rows
             };
             // Work gains its times only at a flush. Without those, it would be written again and again.

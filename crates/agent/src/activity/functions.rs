@@ -29,8 +29,9 @@ impl FunctionTable {
     /// A process has one CUPTI, so all its sessions share the table.
     pub(crate) fn shared(cupti: &Cupti) -> &'static Self {
         static TABLE: OnceLock<FunctionTable> = OnceLock::new();
-        let all =
-            |api| (0..MAX_ID).map(|id| cupti.function_name(api, id).map(Function::new)).collect();
+        // Id 0 has a name too, but switching it switches CUPTI's hooks for the whole API.
+        let name = |api, id| cupti.function_name(api, id).filter(|_| id != 0);
+        let all = |api| (0..MAX_ID).map(|id| name(api, id).map(Function::new)).collect();
         TABLE.get_or_init(|| Self { driver: all(Api::Driver), runtime: all(Api::Runtime) })
     }
 
@@ -42,7 +43,7 @@ impl FunctionTable {
     pub(crate) fn ids(
         &self,
         apis: &[Api],
-        wanted: fn(Function) -> bool,
+        wanted: impl Fn(Function) -> bool + Copy,
     ) -> impl Iterator<Item = (Api, u32)> {
         apis.iter().flat_map(move |&api| {
             (0..)
@@ -91,6 +92,10 @@ impl Function {
 
     pub(crate) fn ends_graph_capture(self) -> bool {
         self.class == CallClass::OTHER && self.name.ends_with("StreamEndCapture")
+    }
+
+    pub(crate) fn delimits_graph_capture(self) -> bool {
+        self.begins_graph_capture() || self.ends_graph_capture()
     }
 
     pub(crate) fn allocates_managed(self) -> bool {

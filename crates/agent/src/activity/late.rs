@@ -19,6 +19,7 @@ use warplight_cuda::cupti::{
 use warplight_cuda::driver::Driver;
 use warplight_format::{Events, IncidentKind, Progress};
 
+use super::api_calls::ApiCalls;
 use super::foreign_clock::ForeignClock;
 use super::gate;
 use super::load::{LoadedCupti, load_cupti};
@@ -95,7 +96,9 @@ impl Tracer {
         enable_resources(&cupti, |kind| cupti.enable_with_existing(kind), queue);
         let follows_graphs = subscriber.is_some() && settings.operators != OperatorScope::Off;
         let watched = watchable_apis(file.release, driver);
-        let mut tracer = Self::enable_optional(cupti, watched, settings, subscriber, false, queue);
+        let calls = ApiCalls::late(&cupti, settings.api);
+        let mut tracer =
+            Self::enable_optional(cupti, calls, watched, settings, subscriber, false, queue);
         tracer.late = Some(LateStart {
             suspected_clock: Mutex::new(Some(ForeignClock::new(ClientClock::cycles(), queue))),
             awaits_earlier_graph: follows_graphs.into(),

@@ -3,6 +3,7 @@
 //! The thread that starts CUDA loads CUPTI and turns it on. The program's threads then have records
 //! written into our buffers, the flusher asks for those back, and the recorder translates them.
 
+mod api_calls;
 pub(crate) mod buffers;
 pub(crate) mod capture;
 pub(crate) mod collector;

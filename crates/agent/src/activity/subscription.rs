@@ -86,14 +86,16 @@ impl Subscription {
         apis: &[Api],
         settings: &Settings,
     ) -> Self {
-        let ids = |wanted| table.ids(apis, wanted).map(|(api, id)| api.callback(id));
+        let ids = |wanted: fn(Function) -> bool| {
+            table.ids(apis, wanted).map(|(api, id)| api.callback(id))
+        };
         let wanted = if settings.stacks { Function::is_main } else { Function::allocates_managed };
         let mut lasting = Vec::from_iter(ids(wanted));
         if settings.schedule.trigger == Some(Trigger::Cuda) {
             lasting.extend(ids(|function| function.capture_request().is_some()));
         }
         if settings.operators != OperatorScope::Off {
-            lasting.extend(ids(|it| it.begins_graph_capture() || it.ends_graph_capture()));
+            lasting.extend(ids(Function::delimits_graph_capture));
             lasting.extend([cupti::NODE_CREATED, cupti::NODE_CLONED]);
         }
         let switch = |wanted| {

@@ -6,14 +6,15 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Once, OnceLock};
 
-use warplight_control::{ApiScope, Clock, Settings, Trigger};
+use warplight_control::{Clock, Settings, Trigger};
 use warplight_cuda::cupti::record::Kind;
 use warplight_cuda::cupti::{self, Api, Cupti, Subscriber};
 use warplight_cuda::find;
 use warplight_format::{IncidentKind, PagingKind};
 
+use super::api_calls::ApiCalls;
 use super::foreign_clock::{Conversion, ForeignClock};
-use super::functions::{Function, FunctionTable};
+use super::functions::FunctionTable;
 use super::gate::{self, GATE, Requester};
 use super::graphs::Graphs;
 use super::late::LateStart;
@@ -40,15 +41,12 @@ pub(crate) struct Tracer {
     pub(crate) subscription: Subscription,
     pub(crate) graphs: Graphs,
     pub(crate) follows_profiler_calls: bool,
-    are_calls_enabled: AtomicBool,
+    pub(super) api_calls: ApiCalls,
     is_paging_enabled: AtomicBool,
     /// The clock of records, if another profiler has changed it.
     pub(super) foreign_clock: OnceLock<ForeignClock>,
     /// `Some` if tracing began in a process that may have been using CUDA already.
     pub(super) late: Option<LateStart>,
-    /// The APIs whose functions are enabled one by one. The others are recorded whole.
-    filtered_apis: Vec<Api>,
-    pub(super) scope: ApiScope,
     /// How many copies of CUPTI the process held when tracing started.
     copies_at_start: usize,
 }
@@ -77,8 +75,9 @@ impl Tracer {
             .map_err(fail)
             .ok()?;
         let watched = watchable_apis(file.release, driver);
+        let calls = ApiCalls::early(&cupti, settings.api);
         let tracer =
-            Self::enable_optional(cupti, watched, settings, Some(subscriber), is_on, queue);
+            Self::enable_optional(cupti, calls, watched, settings, Some(subscriber), is_on, queue);
         enable_resources(&tracer.cupti, |kind| tracer.cupti.set_activity(kind, true), queue);
         Some(tracer)
     }
@@ -105,6 +104,7 @@ impl Tracer {
 
     pub(super) fn enable_optional(
         cupti: Cupti,
+        api_calls: ApiCalls,
         watched: &[Api],
         settings: &Settings,
         subscriber: Option<Subscriber>,
@@ -112,20 +112,9 @@ impl Tracer {
         queue: &EventQueue,
     ) -> Self {
         let functions = FunctionTable::shared(&cupti);
-        if is_on && settings.api == ApiScope::All {
-            Api::ALL.into_iter().for_each(|api| set_kind(&cupti, api.kind(), true, queue));
-        }
-        // An older CUPTI records all functions or none, and the recorder does the choosing.
-        let (filtered_apis, whole): (Vec<_>, Vec<_>) = Api::ALL.into_iter().partition(|&api| {
-            cupti.can_switch_functions()
-                && (!is_on
-                    || functions
-                        .ids(&[api], Function::is_main)
-                        .all(|(api, id)| cupti.set_function_activity(api, id, true)))
-        });
         if is_on {
+            api_calls.set_enabled(&cupti, true, queue);
             set_memory_kinds(&cupti, true, queue);
-            whole.into_iter().for_each(|api| set_kind(&cupti, api.kind(), true, queue));
         }
         let subscription = Subscription::new(subscriber, functions, watched, settings);
         subscription.enter(&cupti, Phase::of(is_on));
@@ -135,12 +124,10 @@ impl Tracer {
             subscription,
             graphs: Graphs::default(),
             follows_profiler_calls: settings.schedule.trigger == Some(Trigger::Cuda),
-            are_calls_enabled: is_on.into(),
+            api_calls,
             is_paging_enabled: false.into(),
             foreign_clock: OnceLock::new(),
             late: None,
-            filtered_apis,
-            scope: settings.api,
             copies_at_start: find::loaded().len(),
         }
     }
@@ -164,12 +151,12 @@ impl Tracer {
     }
 
     fn switch_all(&self, phase: Phase, requester: Requester, queue: &EventQueue) {
-        let Self { cupti, subscription, .. } = self;
+        let Self { cupti, api_calls, subscription, .. } = self;
         subscription.enter(cupti, Phase::Switching);
         let _closed = subscription.has_callbacks().then(|| GATE.close(requester));
         let on = phase == Phase::Tracing;
         let switch_calls_and_kernels = || {
-            self.switch_calls(phase, queue);
+            api_calls.set_enabled(cupti, on, queue);
             set_kind(cupti, Kind::CONCURRENT_KERNEL, on, queue);
         };
         // Copies come on after kernels, and go off before them. A thread that is in one call as first copies and
@@ -182,39 +169,9 @@ impl Tracer {
             set_memory_kinds(cupti, false, queue);
             // If a launch's callback goes off while its records are off, CUPTI 13.0 later records it twice. So
             // a stop during a pause has them on for that moment.
-            self.switch_calls(Phase::Tracing, queue);
+            api_calls.set_enabled(cupti, true, queue);
             subscription.enter(cupti, phase);
             switch_calls_and_kernels();
-        }
-    }
-
-    /// Switches the records of the functions that are wanted, and turns the others off.
-    ///
-    /// If CUPTI can switch single functions, an API's kind never goes off. A thread that was in any call just then
-    /// would give all its later calls one correlation id, which also breaks PyTorch's profiler.
-    fn switch_calls(&self, phase: Phase, queue: &EventQueue) {
-        let Self { cupti, functions, filtered_apis, .. } = self;
-        let on = phase == Phase::Tracing;
-        // CUPTI counts each function's switches, so switching the main ones off twice is like switching their kind off.
-        if self.are_calls_enabled.swap(on, Relaxed) == on {
-            return;
-        }
-        for api in Api::ALL {
-            if !filtered_apis.contains(&api) {
-                set_kind(cupti, api.kind(), on, queue);
-            } else if phase != Phase::Paused {
-                // In CUPTI 12.8 and 13.0, a function that is switched on this late records nothing unless its kind
-                // is on. And with neither the kind nor a subscriber, CUPTI misses the ends of calls that have begun.
-                let _ = cupti.set_activity(api.kind(), true);
-            }
-        }
-        for (api, id) in functions.ids(filtered_apis, Function::is_main) {
-            cupti.set_function_activity(api, id, on);
-        }
-        if !on || self.scope == ApiScope::Main {
-            for (api, id) in functions.ids(filtered_apis, |function| !function.is_main()) {
-                cupti.set_function_activity(api, id, false);
-            }
         }
     }
 
@@ -282,6 +239,7 @@ impl Tracer {
             let _ = self.cupti.detach(subscriber);
             return false;
         }
+        self.api_calls.note_kinds_off();
         self.subscription.replace_subscriber(subscriber);
         self.subscription.enter(&self.cupti, Phase::Paused);
         true
@@ -343,7 +301,7 @@ fn set_memory_kinds(cupti: &Cupti, on: bool, queue: &EventQueue) {
 }
 
 /// Reports a refusal to switch a kind on.
-fn set_kind(cupti: &Cupti, kind: Kind, on: bool, queue: &EventQueue) {
+pub(super) fn set_kind(cupti: &Cupti, kind: Kind, on: bool, queue: &EventQueue) {
     match cupti.set_activity(kind, on) {
         Err(error) if on => report_cupti_error(queue, error),
         _ => {}

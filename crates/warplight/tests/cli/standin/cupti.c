@@ -212,12 +212,17 @@ static void trace(const struct call* call) {
   if (subscriber && watched[call->api][call->function]) tell_subscriber(call, 1, id);
 }
 
-// How often the records of launches have been switched on, by their kind or singly, less how often off.
-static int launch_switches;
+// Each function's reference count, which changes as that of a driver's function does in CUPTI 13.0.
+static int references[3][IDS];
+// Whether a function that is switched on records anything.
+static char is_api_ready[3];
 
 static int switch_kind(uint32_t kind, int on) {
-  if (kind == RUNTIME) launch_switches = on ? launch_switches + !kinds[kind] : 0;
-  if (kind == DRIVER || kind == RUNTIME) memset(functions[kind == DRIVER ? DRIVER_API : RUNTIME_API], on, IDS);
+  if (kind == DRIVER || kind == RUNTIME) {
+    const uint32_t api = kind == DRIVER ? DRIVER_API : RUNTIME_API;
+    for (int id = 0; id < IDS && kinds[kind] != on; id++) references[api][id] += on ? 2 : -1;
+    memset(functions[api], is_api_ready[api] = on, IDS);
+  }
   return kinds[kind] = on, 0;
 }
 
@@ -292,8 +297,9 @@ int cuptiActivityGetNumDroppedRecords(void* context, uint32_t stream, size_t* co
 
 int cuptiGetCallbackName(uint32_t api, uint32_t id, const char** name) {
   static const char* const names[3][IDS] = {
-      [DRIVER_API] = {[DRIVER_LAUNCH] = "cuLaunchKernel"},
-      [RUNTIME_API] = {[LAUNCH] = "cudaLaunchKernel_v7000", [GRAPH_LAUNCH] = "cudaGraphLaunch_v10000",
+      [DRIVER_API] = {[0] = "INVALID", [DRIVER_LAUNCH] = "cuLaunchKernel", [311] = "cuProfilerInitialize"},
+      [RUNTIME_API] = {[0] = "INVALID", [168] = "cudaProfilerInitialize_v4000",
+                       [LAUNCH] = "cudaLaunchKernel_v7000", [GRAPH_LAUNCH] = "cudaGraphLaunch_v10000",
                        [MEMCPY] = "cudaMemcpy_v3020", [MEMSET] = "cudaMemset_v3020", [MALLOC] = "cudaMalloc_v3020",
                        [SYNCHRONIZE] = "cudaDeviceSynchronize_v3020", [GET_DEVICE] = "cudaGetDevice_v3020",
                        [BEGIN_CAPTURE] = "cudaStreamBeginCapture_v10000", [END_CAPTURE] = "cudaStreamEndCapture_v10000",
@@ -340,12 +346,16 @@ int cuptiProfilerGetCounterAvailability(size_t* parameters) {
 }
 
 #if API_VERSION >= 23
-// After the first call has been made, a function can be switched on only while its kind is.
-static int switch_function(uint32_t api, uint32_t kind, uint32_t id, int on) {
-  // The real one would stop following calls, and give a thread that is in one the same id for good.
-  if (kind == RUNTIME && id == LAUNCH && !(launch_switches += on ? 1 : -1) && kinds[kind]) abort();
-  return functions[api][id] = on && (kinds[kind] || !correlation), 0;
+// Unless one was on as CUDA started, a function records only while its kind is on.
+static int switch_function(uint32_t api, uint32_t id, int on) {
+  // The real one would switch the hooks of the whole API.
+  if (id == 0) abort();
+  // The real one would give a thread that is in this function one correlation id for good.
+  if ((references[api][id] += on ? 1 : -1) <= 0 && standin_has_started) abort();
+  functions[api][id] = on && (is_api_ready[api] || !standin_has_started);
+  if (!standin_has_started) is_api_ready[api] = memchr(functions[api], 1, IDS) != NULL;
+  return 0;
 }
-int cuptiActivityEnableDriverApi(uint32_t id, uint8_t on) { return switch_function(DRIVER_API, DRIVER, id, on); }
-int cuptiActivityEnableRuntimeApi(uint32_t id, uint8_t on) { return switch_function(RUNTIME_API, RUNTIME, id, on); }
+int cuptiActivityEnableDriverApi(uint32_t id, uint8_t on) { return switch_function(DRIVER_API, id, on); }
+int cuptiActivityEnableRuntimeApi(uint32_t id, uint8_t on) { return switch_function(RUNTIME_API, id, on); }
 #endif
