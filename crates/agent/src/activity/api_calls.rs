@@ -3,7 +3,8 @@
 //! CUPTI hooks each of CUDA's functions for as long as its reference count is above zero. If the count falls to
 //! zero while a thread is in the function, CUPTI misses the end of that call, and gives all the thread's later calls
 //! one correlation id. PyTorch's profiler fails an assertion on that. The [gate](super::gate) is no help, since a
-//! call may be blocked, or be of a function that has no callback. So we never let a count fall to zero.
+//! call may be blocked, or be of a function that has no callback. So where CUPTI can switch single functions, none
+//! of our switches takes a count to zero.
 //!
 //! These are the counts of the driver's functions, as we have measured them in CUPTI 13.0:
 //!
@@ -12,9 +13,9 @@
 //! | Enabling a function | On | One more |
 //! | Disabling a function, even if it is off | Off | One less |
 //! | Enabling the API's kind | On for all functions | Two more, or no change if the kind is on |
-//! | Disabling the kind | Off for all functions | One less |
+//! | Disabling the kind while it is on | Off for all functions | One less |
 //!
-//! One thread at a time switches, behind the gate.
+//! A callback that is on holds a reference too. One thread at a time switches.
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -23,6 +24,7 @@ use warplight_control::ApiScope;
 use warplight_cuda::cupti::{Api, Cupti};
 
 use super::functions::{Function, FunctionTable};
+use super::other_client::OTHER_CLIENT;
 use super::tracer::set_kind;
 use crate::record::queue::EventQueue;
 
@@ -32,23 +34,22 @@ pub(super) struct ApiCalls {
     /// The APIs whose functions are switched one by one. The others are recorded whole, and the recorder chooses.
     filtered_apis: Vec<Api>,
     is_on: AtomicBool,
-    /// Whether enabling a function would record nothing until its API's kind is on.
-    needs_kinds: AtomicBool,
+    is_early: bool,
     pinning: Once,
 }
 
 impl ApiCalls {
     /// For a process whose CUDA is starting. The records are off.
     pub(super) fn early(cupti: &Cupti, scope: ApiScope) -> Self {
-        let calls = Self::late(cupti, scope);
+        let mut calls = Self { is_early: true, ..Self::late(cupti, scope) };
         // If any function is enabled as CUDA starts, the others can later do without their kind, which would hook
         // and slow them all. No program calls this one.
         let is_obsolete = |function: Function| function.name.ends_with("ProfilerInitialize");
-        let is_ready = calls.filtered_apis.iter().all(|&api| {
+        calls.filtered_apis.retain(|&api| {
             let found = calls.functions.ids(&[api], is_obsolete).next();
             found.is_some_and(|(api, id)| cupti.set_function_activity(api, id, true))
         });
-        Self { needs_kinds: (!is_ready).into(), ..calls }
+        calls
     }
 
     /// For a process whose threads may be in calls already. The records are off.
@@ -58,14 +59,9 @@ impl ApiCalls {
             functions: FunctionTable::shared(cupti),
             filtered_apis: if cupti.can_switch_functions() { Api::ALL.into() } else { vec![] },
             is_on: false.into(),
-            needs_kinds: true.into(),
+            is_early: false,
             pinning: Once::new(),
         }
-    }
-
-    /// Notes that another client has disabled the APIs' kinds.
-    pub(super) fn note_kinds_off(&self) {
-        self.needs_kinds.store(true, Relaxed);
     }
 
     pub(super) fn set_enabled(&self, cupti: &Cupti, on: bool, queue: &EventQueue) {
@@ -75,14 +71,17 @@ impl ApiCalls {
         for api in Api::ALL.into_iter().filter(|api| !self.filtered_apis.contains(api)) {
             set_kind(cupti, api.kind(), on, queue);
         }
-        // This reference is never given back. It also covers the functions that only have callbacks.
+        // This leaves the records off, and one reference that is never given back. Functions that have only a
+        // callback need one too.
         self.pinning.call_once(|| {
             let is_hooked = |it: Function| self.records(it) || it.delimits_graph_capture();
             self.switch(cupti, is_hooked, &[true, true, false]);
         });
-        if on && self.needs_kinds.swap(false, Relaxed) {
+        // After a late start, or once a kind has gone off, a function records nothing until its kind is on.
+        if on && (!self.is_early || OTHER_CLIENT.has_disabled_api_kind()) {
             self.filtered_apis.iter().for_each(|api| set_kind(cupti, api.kind(), true, queue));
-            // The kind's references stay whole, for a client that enables it again and then disables some functions.
+            // That has turned every function on. Each unwanted one is enabled before it is disabled, so that it keeps
+            // both of the kind's references. PyTorch's profiler takes one from some functions as it starts.
             self.switch(cupti, |function| !self.records(function), &[true, false]);
         }
         self.switch(cupti, |function| self.records(function), &[on]);

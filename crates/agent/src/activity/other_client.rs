@@ -9,7 +9,7 @@ use std::env;
 use std::sync::{LazyLock, Mutex};
 
 use warplight_cuda::cupti::record::Kind;
-use warplight_cuda::cupti::{ClientCall, ClientClock, Flush, SharedSubscription, Subscriber};
+use warplight_cuda::cupti::{Api, ClientCall, ClientClock, Flush, SharedSubscription, Subscriber};
 
 use crate::operators::TORCH_LIBRARY;
 use crate::os::sync::lock;
@@ -27,6 +27,7 @@ struct Seen {
     /// Whether it has done something that lasts and that we cannot work beside.
     has_spoilt_cupti: bool,
     enabled: Vec<Kind>,
+    has_disabled_api_kind: bool,
     /// Whether it has enabled anything since it last stopped.
     has_started: bool,
     clock: Option<ClientClock>,
@@ -44,6 +45,10 @@ impl OtherClient {
     /// Whether it is recording now. One that started before our first block has not been seen.
     pub(crate) fn is_recording(&self) -> bool {
         !lock(&self.0).enabled.is_empty()
+    }
+
+    pub(super) fn has_disabled_api_kind(&self) -> bool {
+        lock(&self.0).has_disabled_api_kind
     }
 
     pub(super) fn borrow_subscription(&self) -> Option<Subscriber> {
@@ -82,7 +87,10 @@ impl OtherClient {
                 seen.has_started = true;
                 seen.enabled.push(kind);
             }
-            ClientCall::Disable(kind) => seen.enabled.retain(|&enabled| enabled != kind),
+            ClientCall::Disable(kind) => {
+                seen.has_disabled_api_kind |= Api::ALL.iter().any(|api| api.kind() == kind);
+                seen.enabled.retain(|&enabled| enabled != kind);
+            }
             ClientCall::Flush(Flush::Forced) if seen.has_started && seen.enabled.is_empty() => {
                 seen.has_started = false;
                 let can_resume = seen.is_torch && !seen.has_spoilt_cupti && !will_finalize();

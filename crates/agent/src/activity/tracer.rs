@@ -239,7 +239,6 @@ impl Tracer {
             let _ = self.cupti.detach(subscriber);
             return false;
         }
-        self.api_calls.note_kinds_off();
         self.subscription.replace_subscriber(subscriber);
         self.subscription.enter(&self.cupti, Phase::Paused);
         true
