@@ -55,7 +55,7 @@ impl Tracer {
     /// Loads CUPTI and subscribes to it, or records why it cannot. `begin_tracing` says whether
     /// capture is on.
     ///
-    /// A run that begins paused subscribes too, which slows its launches by about 2%. In a graph
+    /// A run that begins paused subscribes too, which slows its launches by a few percent. In a graph
     /// that was instantiated with no subscriber, CUPTI reports each kernel of a conditional node
     /// once a launch, however often it runs.
     pub(crate) fn start(
